@@ -28,10 +28,7 @@ def to_bins(codes: np.ndarray, n_bits: int, bins: str) -> np.ndarray:
 
 def merge_counts(counts: np.ndarray, n_bits: int, bins: str) -> np.ndarray:
     """Turn counts of codes, along the last axis, into counts of bins."""
-    table = _table(n_bits, bins)
-    order = np.argsort(table)
-    starts = np.unique(table[order], return_index=True)[1]
-    return np.add.reduceat(counts[..., order], starts, axis=-1)
+    return counts @ np.eye(n_bins(n_bits, bins))[_table(n_bits, bins)]
 
 
 @cache

@@ -170,7 +170,9 @@ class LocalPattern(VectorOutputMixin, StatelessTransformer):
             for histogram, codes in self._votes(at):
                 index = to_bins(codes, n_bits, bins).astype(index_type, copy=False)
                 if np.ndim(histogram) or histogram:
-                    index = index + np.multiply(histogram, width, dtype=index_type, casting="unsafe")
+                    index = index + np.multiply(
+                        histogram, width, dtype=index_type, casting="unsafe"
+                    )
                 count(index, strip.shape[1], cols, border, counts)
         return counts.reshape(n, -1, width)
 
