@@ -1,0 +1,86 @@
+"""Labels and groups as integer codes."""
+
+from itertools import islice
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import column_or_1d
+
+UNLABELLED = -1
+
+
+def _is_missing(value: Any) -> bool:
+    same = value == value  # NaN differs from itself, and pandas' NA cannot say.
+    return value is None or not (same is True or same is np.True_)
+
+
+def _per_image(name: str, values: Any, n_images: int | None) -> np.ndarray:
+    array = np.asarray(values)
+    if array.dtype.kind == "U" and isinstance(values, list | tuple) and "nan" in array:
+        array = np.asarray(values, dtype=object)  # NumPy has made text of a NaN.
+    array = column_or_1d(array, warn=True)
+    if n_images not in (None, len(array)):
+        raise ValueError(f"Got {len(array)} {name} for {n_images} images. Pass one for each image.")
+    return array
+
+
+def encode_labels(y: Any, n_images: int | None = None) -> tuple[np.ndarray, np.ndarray]:
+    """The sorted classes, and each image's place among them or ``UNLABELLED``."""
+    labels = _per_image("labels", y, n_images)
+    known = np.ones(len(labels), dtype=bool)
+    if labels.dtype == object:
+        known[:] = [not _is_missing(label) for label in labels]
+        labels = labels[known]
+        if not any(isinstance(label, str) for label in labels):
+            labels = np.array(labels.tolist())
+        elif not all(isinstance(label, str) for label in labels):
+            raise ValueError("Got labels of which only some are text. Make them all text.")
+    if labels.dtype.kind == "f" and not (np.isfinite(labels) & (labels == labels.round())).all():
+        raise ValueError(
+            "Unknown label type: y has continuous values, NaN or infinity. "
+            "Pass text or whole numbers, and None for an unlabelled image."
+        )
+    codes = np.full(len(known), UNLABELLED)
+    classes, codes[known] = np.unique(labels, return_inverse=True)
+    return classes, codes
+
+
+def recode(codes: np.ndarray, classes: np.ndarray, new_classes: np.ndarray) -> np.ndarray:
+    """Turn places in ``classes`` into places in ``new_classes``, which holds them all."""
+    places = np.searchsorted(new_classes, classes) if len(classes) else np.empty(0, dtype=int)
+    return np.append(places, UNLABELLED)[codes]
+
+
+def join_classes(*parts: np.ndarray) -> np.ndarray:
+    """The sorted union of sets of classes."""
+    filled = [part for part in parts if len(part)]
+    _check_alike("labels", [part[0] for part in filled])
+    return np.unique(np.concatenate(filled)) if filled else parts[0]
+
+
+def encode_groups(
+    groups: Any, n_images: int, known: dict[Any, int]
+) -> tuple[np.ndarray, dict[Any, int]]:
+    """Each image's group as a code, and the codes given to groups that ``known`` lacks."""
+    names = _per_image("groups", groups, n_images).tolist()
+    distinct = dict.fromkeys(names)
+    if any(map(_is_missing, distinct)):
+        raise ValueError(
+            "Got None or NaN in groups. An unknown patient cannot be kept apart from the others, "
+            "so give each such image, or its study, a group of its own."
+        )
+    _check_alike("groups", [*distinct, *islice(known, 1)])
+    unknown = (name for name in distinct if name not in known)
+    new = {name: code for code, name in enumerate(unknown, start=len(known))}
+    codes = [new[name] if name in new else known[name] for name in names]
+    return np.array(codes, dtype=np.int64), new
+
+
+def _check_alike(name: str, values: list[Any]) -> None:
+    """Refuse a mix of 7 and "7", which would silently count as different."""
+    examples = {isinstance(value, str): value for value in values}
+    if len(examples) > 1:
+        raise ValueError(
+            f"Got {name} both as text ({examples[True]!r}) and not ({examples[False]!r}). "
+            "Use one type throughout."
+        )

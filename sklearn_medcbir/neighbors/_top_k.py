@@ -1,0 +1,114 @@
+"""The nearest rows of a gallery, shared out over threads."""
+
+from typing import Any
+
+import numpy as np
+from joblib import effective_n_jobs
+
+from .._parallel import run_in_threads
+from .._validation import check_choice, check_integer, check_n_jobs
+from ._distances import METRICS
+
+# Starting a thread takes about as long as comparing this many bins.
+_BINS_PER_THREAD = 2**21
+# With fewer queries than this, a thread spends its time fetching the gallery.
+_QUERIES_PER_THREAD = 32
+
+
+def top_k(
+    queries: np.ndarray,
+    gallery: np.ndarray,
+    k: int,
+    metric: str,
+    *,
+    query_groups: Any = None,
+    gallery_groups: Any = None,
+    allowed: Any = None,
+    n_jobs: int | None = None,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Find the ``k`` nearest gallery rows of each query, exactly, without copying the gallery.
+
+    Parameters
+    ----------
+    queries : ndarray of shape (n_queries, d)
+    gallery : ndarray of shape (n, d)
+        Both as ``prepare`` returns them for this metric.
+    k : int
+    metric : {"intersection", "chi2", "l1", "l2", "cosine"}
+    query_groups, gallery_groups : ndarray of int, of shape (n_queries,) and (n,), default=None
+        With ``query_groups``, a query gets no row that has its own code.
+    allowed : ndarray of bool, of shape (n,), default=None
+        The rows that may be hits. The others are not read.
+    n_jobs : int, default=None
+        The number of threads.
+
+    Returns
+    -------
+    distances : ndarray of shape (n_queries, k), float32
+        Nearest first, and the lower index first among equals.
+    indices : ndarray of shape (n_queries, k), int64
+        Where too few rows qualify, the index is -1 and the distance infinite.
+
+    Examples
+    --------
+    >>> from sklearn_medcbir.neighbors import prepare, top_k
+    >>> gallery = prepare([[0, 0], [3, 4]], "l2")
+    >>> top_k(gallery[1:], gallery, 3, "l2")
+    (array([[ 0.,  5., inf]], dtype=float32), array([[ 1,  0, -1]]))
+    """
+    from ._kernels import NO_HIT, scan_for  # Importing Numba takes longer than most searches.
+
+    check_choice("metric", metric, METRICS)
+    check_integer("k", k)
+    check_n_jobs(n_jobs)
+    queries, gallery = _read_only(queries, np.float32), _read_only(gallery, np.float32)
+    if gallery.ndim != 2 or gallery.shape[1] == 0 or queries.shape[1:] != gallery.shape[1:]:
+        raise ValueError(
+            f"Got queries of shape {queries.shape} and a gallery of shape {gallery.shape}. "
+            "Pass two matrices with the same number of columns."
+        )
+    if query_groups is not None and gallery_groups is None:
+        raise ValueError("Got query_groups but no gallery_groups. Pass both or neither.")
+    query_groups = _per_row("query_groups", query_groups, queries, np.int64)
+    gallery_groups = _per_row("gallery_groups", gallery_groups, gallery, np.int64)
+    allowed = _per_row("allowed", allowed, gallery, np.bool_)
+
+    work = max(len(queries), 4) * gallery.size
+    n_threads = max(1, min(effective_n_jobs(n_jobs), work // _BINS_PER_THREAD))
+    n_query_parts = n_threads if len(queries) >= n_threads * _QUERIES_PER_THREAD else 1
+    n_gallery_parts = n_threads // n_query_parts
+    heaps = np.full((n_gallery_parts, len(queries), k), NO_HIT, dtype=np.int64)
+    scan = scan_for(metric, *queries.shape)
+
+    def search(first_part: int, last_part: int) -> None:
+        for part in range(first_part, last_part):
+            gallery_part, query_part = divmod(part, n_query_parts)
+            some = slice(*_share(len(queries), query_part, n_query_parts))
+            start, stop = _share(len(gallery), gallery_part, n_gallery_parts)
+            asked = queries[some], query_groups[some]
+            scan(*asked, gallery, gallery_groups, allowed, start, stop, heaps[gallery_part, some])
+
+    run_in_threads(search, n_threads, n_threads)
+    keys = np.sort(np.hstack(list(heaps)), axis=1)[:, :k]
+    distances = (keys >> 32).astype(np.int32).view(np.float32)
+    indices = keys.astype(np.int32).astype(np.int64)
+    return np.sqrt(distances) if metric == "l2" else distances, indices
+
+
+def _share(n_items: int, part: int, n_parts: int) -> tuple[int, int]:
+    return n_items * part // n_parts, n_items * (part + 1) // n_parts
+
+
+def _read_only(values: Any, dtype: type) -> np.ndarray:
+    """A read-only view, so that memory-mapped input needs no compilation of its own."""
+    view: np.ndarray = np.ascontiguousarray(values, dtype=dtype).view()
+    view.flags.writeable = False
+    return view
+
+
+def _per_row(name: str, values: Any, matrix: np.ndarray, dtype: type) -> np.ndarray:
+    if values is not None and np.shape(values) != matrix.shape[:1]:
+        raise ValueError(
+            f"Got {name} of shape {np.shape(values)} for {len(matrix)} rows. Pass one value a row."
+        )
+    return _read_only([] if values is None else values, dtype)
