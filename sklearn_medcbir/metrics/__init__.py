@@ -1,0 +1,21 @@
+"""Retrieval scores, scorers for model selection, and evaluation without patient leakage."""
+
+from ._evaluate import evaluate_retrieval
+from ._scorer import retrieval_scorer
+from ._scores import (
+    average_retrieval_precision,
+    average_retrieval_recall,
+    kimia_accuracies,
+    mean_average_precision,
+    retrieval_f_score,
+)
+
+__all__ = [
+    "average_retrieval_precision",
+    "average_retrieval_recall",
+    "evaluate_retrieval",
+    "kimia_accuracies",
+    "mean_average_precision",
+    "retrieval_f_score",
+    "retrieval_scorer",
+]
