@@ -8,7 +8,7 @@ from functools import cache
 from itertools import pairwise
 
 from joblib import effective_n_jobs
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import ThreadpoolController, threadpool_limits
 
 _lock = threading.Lock()
 _limit = ExitStack()
@@ -39,6 +39,13 @@ def one_blas_thread() -> Iterator[None]:
             _holders -= 1
             if _holders == 0:
                 _limit.close()
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Hold BLAS and OpenMP to one thread, so that sums round alike on any number of cores."""
+    with one_blas_thread(), threadpool_limits(1, user_api="openmp"):
+        yield
 
 
 def run_in_threads(work: Callable[[int, int], None], n_items: int, n_jobs: int | None) -> None:

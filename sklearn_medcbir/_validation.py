@@ -117,3 +117,18 @@ def check_stack(X: Any, who: object, axes: Sequence[str], source: str) -> np.nda
         )
     check_values(array, who, "its input")
     return array.astype(np.float32, copy=False)
+
+
+def check_maps(X: Any, who: object) -> np.ndarray:
+    """Return scattering maps as a float32 array of four dimensions."""
+    return check_stack(X, who, ("n", "paths", "h", "w"), "ScatteringTransformer")
+
+
+def check_width(array: np.ndarray, who: object, fitted: int) -> None:
+    """Refuse vectors of another length than those that ``who`` was fitted on."""
+    if array.shape[-1] != fitted:
+        name = type(who).__name__
+        raise ValueError(
+            f"X has {array.shape[-1]} features, but {name} is expecting {fitted} features as "
+            "input. Describe images at the size and with the parameters used for fit, or fit again."
+        )
