@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from functools import lru_cache
 from numbers import Real
 
 import numpy as np
@@ -10,7 +11,7 @@ from .._base import public
 from .._validation import check_choice, check_integer, check_number
 from ._neighborhood import RING, Neighborhood, pack_bits
 from ._pattern import LocalPattern
-from ._sampling_kernels import blend_reaches
+from ._rule_kernels import blend_reaches
 
 EIGHT_BIT_RANGE = (0, 255)
 HOUNSFIELD_RANGE = (-1024, 3071)
@@ -73,7 +74,12 @@ class LocalBinaryPattern(LocalPattern):
 
     @property
     def _growth(self) -> int | None:
-        return None if (self._offsets() % 1).any() else 1
+        on_pixels = all(row.is_integer() and col.is_integer() for row, col in self._offsets)
+        return 1 if on_pixels else None
+
+    @property
+    def _offsets(self) -> list[list[float]]:
+        return _ring_offsets(int(self.n_points), float(self.radius), self.ring)
 
     def _check_parameters(self) -> None:
         check_integer("n_points", self.n_points, 1, 64)
@@ -81,19 +87,21 @@ class LocalBinaryPattern(LocalPattern):
         check_choice("ring", self.ring, ("square", "circular"))
         super()._check_parameters()
 
-    def _offsets(self) -> np.ndarray:
-        """The row and column of each neighbour."""
-        turns = np.arange(self.n_points) / self.n_points
-        if self.ring == "circular":
-            axes = [-np.sin(2 * np.pi * turns), np.cos(2 * np.pi * turns)]
-        else:
-            axes = [np.interp(8 * turns, range(8), axis, period=8) for axis in np.transpose(RING)]
-        offsets = float(self.radius) * np.transpose(axes)
-        return np.where(abs(offsets - offsets.round()) < 1e-9, offsets.round(), offsets)
-
     def codes(self, at: Neighborhood) -> np.ndarray:
         """The code of each centre."""
-        return pack_bits([_reaches_centre(at, row, col) for row, col in self._offsets().tolist()])
+        return pack_bits([_reaches_centre(at, row, col) for row, col in self._offsets])
+
+
+@lru_cache
+def _ring_offsets(n_points: int, radius: float, ring: str) -> list[list[float]]:
+    """The row and column of each neighbour."""
+    turns = np.arange(n_points) / n_points
+    if ring == "circular":
+        axes = [-np.sin(2 * np.pi * turns), np.cos(2 * np.pi * turns)]
+    else:
+        axes = [np.interp(8 * turns, range(8), axis, period=8) for axis in np.transpose(RING)]
+    offsets = radius * np.transpose(axes)
+    return np.where(abs(offsets - offsets.round()) < 1e-9, offsets.round(), offsets).tolist()
 
 
 def _reaches_centre(at: Neighborhood, row: float, col: float) -> np.ndarray:
@@ -201,7 +209,7 @@ class LocalWaveletPattern(LocalPattern):
             eight_bit = (low >= EIGHT_BIT_RANGE[0]) & (high <= EIGHT_BIT_RANGE[1])
             twice_middle = np.where(eight_bit, sum(EIGHT_BIT_RANGE), sum(HOUNSFIELD_RANGE))
         else:
-            twice_middle = np.sum(self.intensity_range, dtype=np.float64)
+            twice_middle = np.array(sum(map(float, self.intensity_range)))
         doubled = np.multiply(stack, 2, dtype=np.float64)
         doubled -= twice_middle
         return doubled

@@ -21,9 +21,10 @@ def to_bins(codes: np.ndarray, n_bits: int, bins: str) -> np.ndarray:
     """The bin of each code."""
     if bins == "plain":
         return codes
+    codes = codes.astype(np.min_scalar_type(2**n_bits - 1), copy=False)
     if n_bits <= MAX_TABLE_BITS:
         return _table(n_bits, bins).take(codes)
-    return _uniform_bins(codes.astype(np.min_scalar_type(2**n_bits - 1)), n_bits, bins)
+    return _uniform_bins(codes, n_bits, bins)
 
 
 def merge_counts(counts: np.ndarray, n_bits: int, bins: str) -> np.ndarray:

@@ -1,6 +1,6 @@
 """What a code rule is written with: shifted views of the pixels, and bits packed into codes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
@@ -33,7 +33,8 @@ class Neighborhood:
     """
 
     def __init__(self, values: np.ndarray, cols: int, margin: int) -> None:
-        self.values = values
+        self.values = values.view()
+        self.values.flags.writeable = False
         self.cols = cols
         self.margin = margin
 
@@ -60,7 +61,7 @@ class Neighborhood:
         return Neighborhood(derived, self.cols, self.margin - margin)
 
 
-def pack_bits(bits: Sequence[np.ndarray]) -> np.ndarray:
+def pack_bits(bits: Iterable[np.ndarray]) -> np.ndarray:
     """Join up to 64 boolean arrays into codes, with the first as the lowest bit.
 
     Examples
@@ -71,9 +72,10 @@ def pack_bits(bits: Sequence[np.ndarray]) -> np.ndarray:
     >>> pack_bits([pixels > 15, pixels > 25])
     array([0, 1, 3], dtype=uint8)
     """
-    codes = bits[-1].astype(np.min_scalar_type(2 ** len(bits) - 1))
-    for bit in bits[-2::-1]:
+    planes = [np.asarray(bit, dtype=bool) for bit in bits]
+    codes = planes[-1].astype(np.min_scalar_type(2 ** len(planes) - 1))
+    for plane in planes[-2::-1]:
         # NumPy adds bytes many times faster than it shifts them.
         codes += codes
-        codes += bit.view(np.uint8)
+        codes += plane.view(np.uint8)
     return codes

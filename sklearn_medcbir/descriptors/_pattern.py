@@ -16,7 +16,7 @@ from ._pattern_kernels import copy_whole_numbers, count
 Codes = np.ndarray | Iterable[np.ndarray | tuple[np.ndarray, np.ndarray]]
 
 # A rule works on about this many pixels at a time, so that its arrays stay in the cache.
-PIXELS_AT_ONCE = 2**16
+PIXELS_AT_ONCE = 2**17
 
 
 @public
@@ -89,7 +89,7 @@ class LocalPattern(VectorOutputMixin, StatelessTransformer):
         -------
         codes : ndarray, or one for each histogram
             Integers from 0 to ``2**n_bits - 1``, one for each centre. Where pixels choose their
-            histogram, give a pair of arrays, ``(histograms, codes)``, in place of one.
+            histogram, yield pairs of arrays, ``(histogram numbers, codes)``.
         """
         raise NotImplementedError(
             f"{type(self).__name__} has no code rule. Write codes(self, at) in a subclass, "
@@ -166,7 +166,7 @@ class LocalPattern(VectorOutputMixin, StatelessTransformer):
         step = max(PIXELS_AT_ONCE // cols, 4 * border, 1)
         for top in range(0, rows - border, step):
             strip = stack[:, top : top + step + border]
-            at = Neighborhood(_exact(strip.ravel(), self._growth), cols, margin)
+            at = Neighborhood(_working_values(strip.ravel(), self._growth), cols, margin)
             for histogram, codes in self._votes(at):
                 index = to_bins(codes, n_bits, bins).astype(index_type, copy=False)
                 if np.ndim(histogram) or histogram:
@@ -186,7 +186,8 @@ class LocalPattern(VectorOutputMixin, StatelessTransformer):
             if isinstance(item, tuple) or position >= self.n_histograms:
                 histogram = np.broadcast_to(histogram, shape)
                 self._check_votes(histogram, shape, "histogram numbers", "n_histograms")
-            self._check_votes(np.asarray(codes), shape, "codes", "n_bits")
+            codes = np.asarray(codes)
+            self._check_votes(codes, shape, "codes", "n_bits")
             yield histogram, codes
 
     def _check_votes(self, array: np.ndarray, shape: tuple[int], what: str, setting: str) -> None:
@@ -218,24 +219,18 @@ def _stacks(images: Images) -> Iterator[np.ndarray]:
             yield run[start][None] if step == 1 else np.asarray(run[start : start + step])
 
 
-def _exact(values: np.ndarray, growth: int | None) -> np.ndarray:
-    """Read-only pixels, in a type that gives the same sums as float64."""
-    exact = _as_integers(values, growth) if growth else None
-    if exact is None:
-        exact = values.astype(np.float64, copy=False).view()
-    exact.flags.writeable = False
-    return exact
-
-
-def _as_integers(values: np.ndarray, growth: int) -> np.ndarray | None:
-    for dtype in (np.int16, np.int32):
-        limit = np.iinfo(dtype).max // growth
+def _working_values(values: np.ndarray, growth: int | None) -> np.ndarray:
+    """The pixels in the narrowest type that gives the same sums as float64."""
+    if growth is None:
+        return values.astype(np.float64, copy=False)
+    for dtype, largest in ((np.int16, 2**15 - 1), (np.int32, 2**31 - 1)):
+        limit = largest // growth
         if values.dtype.kind != "f":
             if -limit <= int(values.min()) and int(values.max()) <= limit:
-                return values.astype(dtype)
+                return values.astype(dtype, copy=False)
         elif values.dtype in (np.float32, np.float64):
             source, out = values.view(), np.empty(len(values), dtype)
-            source.flags.writeable = False  # Numba compiles apart for writable arrays.
+            source.flags.writeable = False  # Numba would compile again for a writable array.
             if copy_whole_numbers(source, min(limit, 2**24), out):
                 return out
-    return None
+    return values.astype(np.float64, copy=False)

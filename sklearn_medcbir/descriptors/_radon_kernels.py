@@ -22,20 +22,41 @@ def _sums(above: np.ndarray, level: np.ndarray, below: np.ndarray, at: int) -> A
     )
 
 
+# The built-in min and max also handle NaN, which costs floats several instructions.
+@kernel(inline=True)
+def _min(a: Any, b: Any) -> Any:
+    return a if a < b else b
+
+
+@kernel(inline=True)
+def _max(a: Any, b: Any) -> Any:
+    return a if a > b else b
+
+
 @kernel(inline=True)
 def _order(a: Any, b: Any) -> Any:
-    return min(a, b), max(a, b)
+    return _min(a, b), _max(a, b)
 
 
 @kernel(inline=True)
-def _sort_six(first: Any, second: Any) -> Any:
-    (a, b, c), (d, e, f) = first, second
-    (a, f), (b, d), (c, e) = _order(a, f), _order(b, d), _order(c, e)
-    (b, c), (d, e) = _order(b, c), _order(d, e)
-    (a, d), (c, f) = _order(a, d), _order(c, f)
-    (a, b), (c, d), (e, f) = _order(a, b), _order(c, d), _order(e, f)
-    (b, c), (d, e) = _order(b, c), _order(d, e)
-    return a, b, c, d, e, f
+def _sort_eight(values: Any) -> Any:
+    a, b, c, d, e, f, g, h = values
+    (a, c), (b, d), (e, g), (f, h) = _order(a, c), _order(b, d), _order(e, g), _order(f, h)
+    (a, e), (b, f), (c, g), (d, h) = _order(a, e), _order(b, f), _order(c, g), _order(d, h)
+    (a, b), (c, d), (e, f), (g, h) = _order(a, b), _order(c, d), _order(e, f), _order(g, h)
+    (c, e), (d, f) = _order(c, e), _order(d, f)
+    (b, e), (d, g) = _order(b, e), _order(d, g)
+    (b, c), (d, e), (f, g) = _order(b, c), _order(d, e), _order(f, g)
+    return a, b, c, d, e, f, g, h
+
+
+@kernel(inline=True)
+def _sorted_short_sums(above: np.ndarray, level: np.ndarray, below: np.ndarray, at: int) -> Any:
+    """Each adds one of b and h to one of d and f, so ordering those pairs nearly sorts them."""
+    same = level.dtype.type
+    (b, h), (d, f) = _order(above[at + 1], below[at + 1]), _order(level[at], level[at + 2])
+    second, third = _order(same(b + f), same(h + d))
+    return same(b + d), second, third, same(h + f)
 
 
 @kernel(inline=True)
@@ -64,13 +85,13 @@ def median_codes(values: np.ndarray, cols: int, out: np.ndarray) -> None:
     level, below = values[cols:], values[2 * cols :]
     for at in range(len(out)):
         p, q, r, s = _sums(values, level, below, at)
-        x, y = _sort_six(p, q), _sort_six(r, s)
-        # With twelve values, ">= median" is the same as ">= the 7th smallest". Pairing two sorted
-        # halves in opposite orders puts one of the six largest in each pair.
-        seventh = min(
-            min(max(x[0], y[5]), max(x[1], y[4]), max(x[2], y[3])),
-            min(max(x[3], y[2]), max(x[4], y[1]), max(x[5], y[0])),
-        )
+        long = _sort_eight((p[0], p[1], p[2], q[1], r[0], r[1], r[2], s[1]))
+        short = _sorted_short_sums(values, level, below, at)
+        # With twelve values, ">= median" is the same as ">= the 7th smallest". That is the least
+        # maximum over the five ways to take seven values from the starts of the two sorted lists.
+        seventh = _min(_max(long[2], short[3]), _max(long[3], short[2]))
+        seventh = _min(seventh, _min(_max(long[4], short[1]), _max(long[5], short[0])))
+        seventh = _min(seventh, long[6])
         median = (seventh, seventh, seventh)
         out[at] = (
             _three_bits(p, median)

@@ -1,26 +1,27 @@
 """Patterns that ignore differences below a threshold: LTP, LTCoP and SS-3D-LTP."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from .._base import public
 from .._validation import check_integer, check_number
-from ._neighborhood import RING, Neighborhood, pack_bits
+from ._neighborhood import RING, Neighborhood
 from ._pattern import LocalPattern
-from ._sampling_kernels import convolve
+from ._rule_kernels import convolve, ternary_codes
 
 
-def _rises_and_falls(differences: Iterable[np.ndarray], threshold: float) -> list[np.ndarray]:
-    """The code of the differences that rise by ``threshold``, and that of those that fall."""
-    rises, falls = [], []
-    for difference in differences:
-        # Against a fraction, NumPy would first turn every integer into a float.
-        step = math.ceil(threshold) if difference.dtype.kind == "i" else float(threshold)
-        rises.append(difference >= step)
-        falls.append(difference <= -step)
-    return [pack_bits(rises), pack_bits(falls)]
+def _rises_and_falls(
+    starts: Sequence[np.ndarray], ends: Sequence[np.ndarray], threshold: float
+) -> np.ndarray:
+    """The code of which of eight steps rise by ``threshold``, and that of which fall by it."""
+    dtype = starts[0].dtype
+    if dtype.kind == "i":
+        threshold = min(math.ceil(threshold), np.iinfo(dtype).max)
+    codes = np.empty((2, len(starts[0])), np.uint16)
+    ternary_codes(tuple(starts), tuple(ends), dtype.type(threshold), *codes)
+    return codes
 
 
 @public
@@ -75,10 +76,9 @@ class LocalTernaryPattern(LocalPattern):
         check_integer("radius", self.radius)
         super()._check_parameters()
 
-    def codes(self, at: Neighborhood) -> list[np.ndarray]:
+    def codes(self, at: Neighborhood) -> np.ndarray:
         """The upper and the lower code of each centre."""
-        differences = (neighbor - at(0, 0) for neighbor in at.ring(at.margin))
-        return _rises_and_falls(differences, self.threshold)
+        return _rises_and_falls([at(0, 0)] * 8, at.ring(at.margin), self.threshold)
 
 
 @public
@@ -121,11 +121,10 @@ class LocalTernaryCooccurrencePattern(LocalPattern):
         check_number("threshold", self.threshold, strict=True)
         super()._check_parameters()
 
-    def codes(self, at: Neighborhood) -> list[np.ndarray]:
+    def codes(self, at: Neighborhood) -> np.ndarray:
         """The rising and the falling code of each centre."""
-        inner = _rises_and_falls((near - at(0, 0) for near in at.ring()), self.threshold)
-        outer = _rises_and_falls(map(np.subtract, at.ring(2), at.ring()), self.threshold)
-        return [inner[0] & outer[0], inner[1] & outer[1]]
+        inner = _rises_and_falls([at(0, 0)] * 8, at.ring(), self.threshold)
+        return inner & _rises_and_falls(at.ring(), at.ring(2), self.threshold)
 
 
 @public
@@ -202,10 +201,8 @@ class SphericalTernaryPattern(LocalPattern):
             line = [(row, col), (0, 0), (-row, -col)]
             over, under = [coarse(*spot) for spot in line], [fine(*spot) for spot in line]
             rings.append([middle(row, col), *over, middle(-row, -col), *under[::-1]])
-        upper, lower = middle(0, 0) + threshold, middle(0, 0) - threshold
         for ring in rings:
-            yield pack_bits([neighbor >= upper for neighbor in ring])
-            yield pack_bits([neighbor <= lower for neighbor in ring])
+            yield from _rises_and_falls([middle(0, 0)] * 8, ring, threshold)
 
 
 def _reach(sigma: float) -> int:

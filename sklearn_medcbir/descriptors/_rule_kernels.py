@@ -1,4 +1,6 @@
-"""Values between and around pixels, for the rules that interpolate or smooth."""
+"""The loops of the binary and ternary rules."""
+
+from typing import Any
 
 import numpy as np
 
@@ -20,6 +22,25 @@ def blend_reaches(
         rounding = 1e-13 * (abs(a) + abs(b) + abs(c) + abs(d))
         out[at] = upper + down * (lower - upper) >= -rounding
     return out
+
+
+@kernel()
+def ternary_codes(
+    starts: tuple[np.ndarray, ...],
+    ends: tuple[np.ndarray, ...],
+    threshold: Any,
+    rises: np.ndarray,
+    falls: np.ndarray,
+) -> None:
+    """Set bit ``k`` where the step from ``starts[k]`` to ``ends[k]`` reaches the threshold."""
+    same = starts[0].dtype.type
+    for at in range(len(rises)):
+        up = down = 0
+        for k in range(8):
+            step = same(ends[k][at] - starts[k][at])
+            up |= (step >= threshold) << k
+            down |= (step <= same(-threshold)) << k
+        rises[at], falls[at] = up, down
 
 
 @kernel()
