@@ -1,0 +1,42 @@
+"""The scales on which intensities are compared."""
+
+import numpy as np
+
+HU_RANGE = (-1024.0, 1024.0)
+_OUTLYING = 0.001
+_GROUP = 32
+
+
+def own_range(pixels: np.ndarray) -> tuple[float, float]:
+    """The range of the values without the darkest and brightest thousandth."""
+    values = pixels.reshape(-1)
+    rank = int(values.size * _OUTLYING)
+    low, high = _extreme(values, rank, largest=False), _extreme(values, rank, largest=True)
+    return (low, high) if low < high else (float(values.min()), float(values.max()))
+
+
+def _extreme(values: np.ndarray, rank: int, *, largest: bool) -> float:
+    """The value ``rank`` places from one end of the sorted values, without sorting them.
+
+    It lies in one of the ``rank + 1`` groups with the most extreme values.
+    """
+    if rank == 0:
+        return float(values.max() if largest else values.min())
+    whole = values.size - values.size % _GROUP
+    groups = values[:whole].reshape(_GROUP, -1)
+    dtype, sign = np.result_type(values.dtype, np.float32), -1 if largest else 1
+    ends = sign * (groups.max(axis=0) if largest else groups.min(axis=0)).astype(dtype)
+    bound = np.partition(ends, rank)[rank]
+    candidates = np.concatenate([groups[:, ends < bound].ravel(), values[whole:]], dtype=dtype)
+    candidates *= sign
+    if len(candidates) > rank:
+        bound = min(bound, np.partition(candidates, rank)[rank])
+    return sign * float(bound)
+
+
+def apply_window(pixels: np.ndarray, level: float, width: float) -> np.ndarray:
+    """Hounsfield units as the 8-bit picture that a viewer would export."""
+    values = pixels.astype(np.float32)
+    values -= level - width / 2
+    values *= 255 / width
+    return np.rint(np.clip(values, 0, 255, out=values), out=values).astype(np.uint8)

@@ -1,0 +1,175 @@
+"""The functions that read images."""
+
+import os
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+
+from ._open import open_source
+from ._source import Source
+from ._types import Frame, FrameDetails, PathLike, Picture
+from ._values import to_grey, unit_of, with_channels
+
+
+def read_image(path: PathLike, color: bool = False) -> np.ndarray:
+    """Read all frames of a file.
+
+    Parameters
+    ----------
+    path : str or path-like
+        A DICOM, PNG, JPEG, BMP, TIFF or NIfTI file. Its name does not matter.
+    color : bool, default=False
+        Give red, green and blue, also for a grey file. Otherwise colour becomes luma.
+
+    Returns
+    -------
+    ndarray of shape (frames, rows, cols) or (frames, rows, cols, 3), float32
+        The values in the file's own units, such as Hounsfield units. Bright is high.
+
+    Raises
+    ------
+    ImageReadError
+        If the file is damaged, or, as its subclass ``NotAnImageError``, is no image.
+
+    Examples
+    --------
+    >>> from pydicom.examples import get_path
+    >>> from sklearn_medcbir.io import read_image
+    >>> read_image(get_path("ct")).shape
+    (1, 128, 128)
+    """
+    with open_source(path) as (source, file):
+        for index in range(source.n_frames):
+            pixels = source.picture(file, index).pixels
+            if index == 0:
+                shape = pixels.shape[:2]
+                frames = np.empty((source.n_frames, *shape, *[3] * bool(color)), np.float32)
+            if pixels.shape[:2] != shape:
+                raise ValueError(
+                    f"frame 0 is {shape} and frame {index} is {pixels.shape[:2]}, so they make "
+                    "no single array. Read them as io.Frame(path, frame) with ImageLoader."
+                )
+            frames[index] = with_channels(pixels) if color else to_grey(pixels)
+    return frames
+
+
+def count_frames(path: PathLike) -> int:
+    """Count the frames of a file from its header.
+
+    Examples
+    --------
+    >>> from pydicom.examples import get_path
+    >>> from sklearn_medcbir.io import count_frames
+    >>> count_frames(get_path("ybr_color"))
+    30
+    """
+    with open_source(path) as (source, _):
+        return source.n_frames
+
+
+def read_details(path: PathLike) -> list[FrameDetails]:
+    """Read what a file says about each frame, and check that it is not cut short.
+
+    No pixels are decoded. So where only the values can show Hounsfield units, as in NIfTI,
+    ``unit`` is ``"relative"`` here, and :func:`read_pictures` gives the final answer.
+
+    Examples
+    --------
+    >>> from pydicom.examples import get_path
+    >>> from sklearn_medcbir.io import read_details
+    >>> [(frame.modality, frame.unit) for frame in read_details(get_path("ct"))]
+    [('CT', 'hu')]
+    """
+    with open_source(path) as (source, file):
+        source.check_complete(file)
+        return [source.details(index) for index in range(source.n_frames)]
+
+
+def read_pictures(images: Iterable[Any]) -> Iterator[Picture]:
+    """Decode images one at a time, in order. A file is opened once for a run of its frames.
+
+    Parameters
+    ----------
+    images : iterable of paths, Frame, arrays or Picture
+        A path stands for a file of one frame. An array is (rows, cols) or (rows, cols, 3).
+
+    Yields
+    ------
+    Picture
+        The pixels and details of each image.
+
+    Examples
+    --------
+    >>> from pydicom.examples import get_path
+    >>> from sklearn_medcbir.io import Frame, read_pictures
+    >>> [picture] = read_pictures([Frame(get_path("ybr_color"), 7)])
+    >>> picture.pixels.shape, picture.details.modality
+    ((240, 320, 3), 'US')
+    """
+    return read_numbered(enumerate(as_list(images)))
+
+
+def read_numbered(images: Iterable[tuple[int, Any]]) -> Iterator[Picture]:
+    """As ``read_pictures``, for images paired with the place that an error should name."""
+    for path, run in groupby(images, key=lambda pair: path_of(pair[1])):
+        if path is None:
+            yield from (_from_memory(image, at) for at, image in run)
+            continue
+        with open_source(path) as (source, file):
+            for _, image in run:
+                yield source.picture(file, _frame_number(image, source))
+
+
+def as_list(images: Any) -> list[Any]:
+    """The images in a collection. One image given by itself is an error."""
+    if hasattr(images, "__array__"):
+        images = np.asarray(images)
+        if images.ndim == 2 and images.shape[1] == 1 and images.dtype.kind in "OU":
+            images = images[:, 0]  # One column of a table.
+    one_array = isinstance(images, np.ndarray) and images.ndim == 2 and images.dtype.kind in "biuf"
+    if one_array or isinstance(images, str | bytes) or not np.iterable(images):
+        came = f"an array of shape {images.shape}" if one_array else f"{images!r:.80}"
+        raise ValueError(
+            f"Got {came}, but expected a collection of images. To pass one image, wrap it in a "
+            "list: [image]. For a folder, use datasets.load_folder."
+        )
+    return list(images)
+
+
+def path_of(image: Any) -> str | None:
+    """The file that an image is in, or None if it is in memory."""
+    if isinstance(image, Frame):
+        image = image.path
+    return str(os.fspath(image)) if isinstance(image, str | os.PathLike) else None
+
+
+def _frame_number(image: Any, source: Source) -> int:
+    if not isinstance(image, Frame):
+        if source.n_frames > 1:
+            raise ValueError(
+                f"it has {source.n_frames} frames, and a path does not say which is meant. Pass "
+                "io.Frame(path, frame), or list all frames with datasets.load_folder."
+            )
+        return 0
+    if image.frame >= source.n_frames:
+        raise ValueError(f"it has frames 0 to {source.n_frames - 1}, and no frame {image.frame}.")
+    return image.frame
+
+
+def _from_memory(image: Any, at: int) -> Picture:
+    if isinstance(image, Picture):
+        return image
+    pixels = np.asarray(image)
+    if pixels.size == 0 or not (pixels.ndim == 2 or pixels.shape[2:] == (3,)):
+        came = f"has shape {pixels.shape}" if pixels.ndim else f"is {image!r:.80}"
+        raise ValueError(
+            f"Image {at} {came}. Pass a path, an io.Frame, or an array of shape (rows, cols) or "
+            "(rows, cols, 3). To pass one image, wrap it in a list: [image]."
+        )
+    if pixels.dtype.kind not in "biuf":
+        raise ValueError(f"Image {at} has {pixels.dtype} values. Pass real numbers.")
+    if pixels.dtype.kind == "f" and not np.isfinite(pixels).all():
+        raise ValueError(f"Image {at} has NaN or infinity. Replace them, as numpy.nan_to_num does.")
+    return Picture(pixels, FrameDetails(shape=pixels.shape[:2], unit=unit_of(pixels)))

@@ -1,0 +1,42 @@
+"""Antialiased resizing."""
+
+import math
+from functools import lru_cache
+
+import numpy as np
+
+_COMPILED_FOR = tuple(map(np.dtype, (np.uint8, np.int16, np.uint16, np.float32)))
+_LARGEST = float(np.finfo(np.float32).max)
+
+
+@lru_cache(maxsize=256)
+def _taps(length: int, new_length: int) -> tuple[np.ndarray, np.ndarray]:
+    """The first sample and the weights of a triangle filter, for each new sample."""
+    scale = length / new_length
+    reach = max(scale, 1.0)
+    width = 1 if length == new_length else min(length, math.ceil(2 * reach))
+    centres = (np.arange(new_length) + 0.5) * scale - 0.5
+    starts = np.clip(np.floor(centres - reach).astype(np.int64) + 1, 0, length - width)
+    distances = np.abs(starts[:, None] + np.arange(width) - centres[:, None])
+    weights = np.maximum(0, 1 - distances / reach)
+    return starts, (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)
+
+
+def resize(
+    pixels: np.ndarray, shape: tuple[int, int], bounds: tuple[float, float] | None = None
+) -> np.ndarray:
+    """A new float32 frame of ``shape``, from the values clipped to ``bounds``."""
+    low, high = map(np.float32, bounds or (-_LARGEST, _LARGEST))
+    if pixels.shape[:2] == shape:
+        values = pixels.astype(np.float32, order="C")
+        return np.clip(values, low, high, out=values) if bounds else values
+    from ._resize_kernel import resample_rows
+
+    for length in shape:  # The columns take their turn as rows, so that both passes vectorise.
+        dtype = pixels.dtype if pixels.dtype in _COMPILED_FOR else np.float32
+        rows = np.ascontiguousarray(pixels, dtype).reshape(len(pixels), -1)
+        rows.flags.writeable = False  # Numba would compile again for input that is read-only.
+        out = np.empty((length, rows.shape[1]), np.float32)
+        resample_rows(rows, *_taps(len(rows), length), low, high, out)
+        pixels = out.reshape(length, *pixels.shape[1:]).swapaxes(0, 1)
+    return pixels

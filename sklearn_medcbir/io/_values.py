@@ -1,0 +1,73 @@
+"""Operations on pixel values that the formats share."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ._types import FrameDetails, Picture
+
+_AIR_BELOW = -500
+
+
+def unit_of(pixels: np.ndarray) -> str:
+    """The unit of values that have no header to say it: only CT has air."""
+    has_air = pixels.ndim == 2 and pixels.dtype.kind in "if" and pixels.min() < _AIR_BELOW
+    return "hu" if has_air else "relative"
+
+
+def picture_without_unit(pixels: np.ndarray, details: FrameDetails) -> Picture:
+    """Finish a frame of a format that does not record its unit."""
+    pixels = fill_non_finite(np.ascontiguousarray(pixels, pixels.dtype.newbyteorder("=")))
+    unit = unit_of(pixels)
+    return Picture(pixels, details if unit == details.unit else replace(details, unit=unit))
+
+
+def fill_padding(pixels: np.ndarray, padding: np.ndarray) -> np.ndarray:
+    """Give the pixels marked as padding the lowest real value, in place."""
+    if padding.any() and not padding.all():
+        np.copyto(pixels, pixels.flat[padding.argmin()], where=padding)
+        np.copyto(pixels, pixels.min(), where=padding)
+    return pixels
+
+
+def fill_non_finite(pixels: np.ndarray) -> np.ndarray:
+    """Treat NaN and infinity as padding, in place."""
+    if pixels.dtype.kind != "f" or (finite := np.isfinite(pixels)).all():
+        return pixels
+    return fill_padding(pixels, ~finite) if finite.any() else np.zeros_like(pixels)
+
+
+def rescale(stored: np.ndarray, slope: float, intercept: float) -> np.ndarray:
+    """``stored * slope + intercept`` in a small dtype that holds it. May overwrite ``stored``."""
+    if slope == 1 and intercept == 0:
+        return stored
+    if stored.dtype.kind in "iu" and slope % 1 == 0 and intercept % 1 == 0:
+        ends = [int(end) * int(slope) + int(intercept) for end in (stored.min(), stored.max())]
+        for dtype in (np.int16, np.int32):
+            if max(map(abs, (*ends, slope, intercept))) <= np.iinfo(dtype).max:
+                # Whatever wraps round on the way wraps back, because the result fits.
+                values = stored.astype(dtype, copy=False)
+                if slope != 1:
+                    values *= int(slope)
+                values += int(intercept)
+                return values
+    return stored * np.float64(slope) + intercept
+
+
+def to_grey(pixels: np.ndarray) -> np.ndarray:
+    """The luma of a colour frame, or a grey frame as it is."""
+    if pixels.ndim == 2:
+        return pixels
+    red, green, blue = (pixels[..., channel].astype(np.float32) for channel in range(3))
+    # Written round green, so that equal channels give exactly their value.
+    for channel, weight in ((red, 0.299), (blue, 0.114)):
+        channel -= green
+        channel *= weight
+    red += blue
+    green += red
+    return green
+
+
+def with_channels(pixels: np.ndarray) -> np.ndarray:
+    """A frame with a channel axis, so that grey broadcasts to colour."""
+    return pixels if pixels.ndim == 3 else pixels[..., None]
