@@ -73,10 +73,11 @@ class Relevance:
 
     def _mean_over_classes(self, values: np.ndarray, sample_weight: Any) -> np.ndarray:
         weights = self._weights(sample_weight)
-        counted = weights > 0
-        codes, weights = self.codes[counted], weights[counted]
-        shares = weights / np.bincount(codes, weights)[codes]
-        return np.average(values[counted], axis=0, weights=shares)
+        rows = np.flatnonzero(weights)
+        _, codes = np.unique(self.codes[rows], return_inverse=True)
+        sums = np.zeros((codes.max() + 1, values.shape[1]))
+        np.add.at(sums, codes, values[rows] * weights[rows, None])
+        return (sums / np.bincount(codes, weights[rows])[:, None]).mean(axis=0)
 
 
 def _count(values: np.ndarray, among: np.ndarray) -> np.ndarray:

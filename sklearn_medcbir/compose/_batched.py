@@ -16,7 +16,8 @@ from .._base import ArrayOutputMixin, StatelessTransformer, public
 from .._parallel import one_blas_thread
 from .._steps import as_samples, is_estimator, learns_nothing, leaves
 from .._validation import check_integer, check_n_jobs
-from ._batches import Batch, Stream, file_of, gather
+from ..io._read import path_of
+from ._batches import Batch, Stream, gather
 from ._cache import ImageCache, cache_folder
 
 _LONGEST_TASK = 512
@@ -88,7 +89,10 @@ class BatchedTransformer(ArrayOutputMixin, StatelessTransformer):
                 step._check_parameters()
 
     def transform(self, X: Any) -> Any:
-        """Give what ``transformer`` gives for the images in ``X``: an array or a list."""
+        """Give what ``transformer`` gives for the images in ``X``: an array or a list.
+
+        A table becomes an array, whatever ``set_output`` says.
+        """
         self._check_parameters()
         X = as_samples(X, type(self).__name__)
         folder = cache_folder(self.memory)
@@ -100,8 +104,9 @@ class BatchedTransformer(ArrayOutputMixin, StatelessTransformer):
         local = getattr(backend, "uses_threads", False)
         if n_workers == 1 or (local and len(X) == 1):
             with config_context(transform_output="default"):
-                return gather(_describe(X, *job), len(X))
-        tasks = (delayed(_task)(X[part], *job) for part in _shares(X, n_workers, batch_size))
+                return gather(_describe(X, 0, *job), len(X))
+        parts = _shares(X, n_workers, batch_size)
+        tasks = (delayed(_task)(X[part], part.start, *job) for part in parts)
         return_as = "generator" if backend.supports_return_generator else "list"
         parallel = Parallel(n_workers, prefer="threads", batch_size=1, return_as=return_as)
         with one_blas_thread() if local else nullcontext():
@@ -137,17 +142,24 @@ def _shares(X: Batch, n_workers: int, batch_size: int | None) -> Iterator[slice]
             stop = start - (-size // batch_size) * batch_size
         else:  # Stop where a file does, if one is near.
             stops = range(start + size, min(start + size * 3 // 2, len(X) - 1) + 1)
-            ends = (at for at in stops if file_of(X[at]) != file_of(X[at - 1]))
+            ends = (at for at in stops if path_of(X[at]) != path_of(X[at - 1]))
             stop = next(ends, start + size)
         yield slice(start, min(stop, len(X)))
         start = stop
 
 
 def _describe(
-    X: Batch, transformer: Any, batch_size: int | None, cache: ImageCache | None
+    X: Batch, start: int, transformer: Any, batch_size: int | None, cache: ImageCache | None
 ) -> Iterator[Batch]:
     stream = Stream(transformer, batch_size)
-    return stream.batches(X) if cache is None else cache.through(stream.batches, X)
+    try:
+        for batch in stream.batches(X) if cache is None else cache.through(stream.batches, X):
+            start += len(batch)
+            yield batch
+    except Exception as error:
+        if start:
+            error.add_note(f"This came in a batch whose image 0 is image {start} of the input.")
+        raise
 
 
 def _task(X: Batch, *job: Any) -> list[Batch]:

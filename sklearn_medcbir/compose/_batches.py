@@ -12,7 +12,7 @@ from sklearn.base import BaseEstimator
 from sklearn.pipeline import FeatureUnion
 
 from .._steps import chain, is_placeholder
-from ..io import Frame
+from ..io._read import path_of
 
 # A list or an array, with one item for each image.
 Batch = Any
@@ -22,13 +22,6 @@ _BATCH_BYTES = 2**24
 # A file's size says little about its pixels, so files are read in shorter batches.
 _MOST_FILES = 64
 _MOST_ARRAYS = 1024
-
-
-def file_of(image: Any) -> str | None:
-    """The file that an image refers to, or None if it is in memory."""
-    if isinstance(image, Frame):
-        return os.fspath(image.path)
-    return os.fspath(image) if isinstance(image, str | os.PathLike) else None
 
 
 def _bytes_in(value: Any) -> int:
@@ -43,7 +36,7 @@ def _bytes_in(value: Any) -> int:
 
 def _weight(image: Any) -> int:
     """A number that grows with an image's pixels, and that needs no decoding."""
-    path = file_of(image)
+    path = path_of(image)
     try:
         return 1 + (_bytes_in(image) if path is None else os.path.getsize(path))  # noqa: PTH202
     except (OSError, ValueError):  # The step that reads it will say what is wrong.
@@ -69,7 +62,7 @@ class _Step:
         """The output for ``X``, batch by batch."""
         uniform = isinstance(X, np.ndarray) and X.dtype.kind in "biufc"
         weights = np.full(len(X), X[:1].nbytes + 1) if uniform else np.array([*map(_weight, X)])
-        most = _MOST_ARRAYS if file_of(X[0]) is None else _MOST_FILES
+        most = _MOST_ARRAYS if path_of(X[0]) is None else _MOST_FILES
         start = 0
         while start < len(X):
             # Heavier images cost more, but lighter ones no less: a step may resize them all.

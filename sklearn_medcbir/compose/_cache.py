@@ -3,18 +3,20 @@
 import hashlib
 import os
 import pickle
+import stat
 import tempfile
 import time
+import uuid
 import warnings
 import zlib
 from collections.abc import Callable, Iterator
 from functools import lru_cache
-from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 from ..io import Frame
-from ._batches import Batch, file_of
+from ..io._read import path_of
+from ._batches import Batch
 from ._fingerprint import fingerprint
 
 # File times are this coarse at worst. A younger file may change again under the same times.
@@ -36,46 +38,28 @@ def cache_folder(memory: Any) -> Path | None:
 def _state(path: str) -> tuple[int, ...]:
     """What changes when a file is written. Unlike mtime, ctime cannot be set back."""
     status = os.stat(path)  # noqa: PTH116
+    if not stat.S_ISREG(status.st_mode):
+        raise ValueError(f"{path} is no file.")
     return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 @lru_cache(maxsize=2**17)
-def _file_digest(path: str, state: tuple[int, ...]) -> str:
+def _file_digest(path: str, *valid_while: object) -> str:
+    """The hash of a file, remembered for as long as the other arguments stay the same."""
     with Path(path).open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _content(path: str) -> str | None:
-    """The hash of a file, which is read only if it may have changed; None if it cannot be read."""
-    try:
-        now, state = time.time_ns(), _state(path)
-        settled = now - state[-1] > _CLOCK_TICK_NS
-        return (_file_digest if settled else _file_digest.__wrapped__)(path, state)
-    except (OSError, ValueError):
-        return None
-
-
-def _names(X: Batch) -> Iterator[str | None]:
-    """The name of each image's entry. A file is looked at once for a run of its frames."""
-    for path, images in groupby(X, file_of):
-        content = None if path is None else _content(path)
-        for image in images:
-            if path is None:
-                yield fingerprint(image)
-            else:
-                frame = f"-{image.frame}" if isinstance(image, Frame) else ""
-                yield content and content + frame
-
-
 class ImageCache:
-    """The entries of one transformer. Workers may write one twice, but never a half."""
+    """A transformer's entries, for one call. Workers may write one twice, but never half of one."""
 
     def __init__(self, folder: Path, transformer: Any) -> None:
         self.folder = folder / fingerprint(transformer)[:32]
+        self._call = uuid.uuid4().int
 
     def through(self, describe: Callable[[Batch], Iterator[Batch]], X: Batch) -> Iterator[Batch]:
         """The batches that ``describe(X)`` gives, computed only where there is no sound entry."""
-        names = list(_names(X))
+        names = [*map(self._name, X)]
         start = 0
         for at, name in enumerate(names):
             entry = self._read(name)
@@ -92,14 +76,26 @@ class ImageCache:
     ) -> Iterator[Batch]:
         start = 0
         for batch in describe(X):
-            stop = start + len(batch)
-            # A file that changed while it was read must not leave an entry for its old content.
-            now = _names(X[start:stop])
-            for at, (name, same) in enumerate(zip(names[start:stop], now, strict=True)):
-                if name is not None and name == same:
+            for at, name in enumerate(names[start : start + len(batch)]):
+                image = X[start + at]
+                # A file that changed as it was read must leave no entry for its old content.
+                if name is not None and (path_of(image) is None or name == self._name(image)):
                     self._write(name, batch[at : at + 1])
-            start = stop
+            start += len(batch)
             yield batch
+
+    def _name(self, image: Any) -> str | None:
+        """The name of an image's entry, or None if its file cannot be read."""
+        path = path_of(image)
+        if path is None:
+            return fingerprint(image)
+        try:
+            now, state = time.time_ns(), _state(path)
+            settled = now - state[-1] > _CLOCK_TICK_NS
+            content = _file_digest(path, state, None if settled else self._call)
+        except (OSError, ValueError):
+            return None
+        return f"{content}-{image.frame}" if isinstance(image, Frame) else content
 
     def _checksum(self, name: str, data: bytes | memoryview) -> bytes:
         return zlib.crc32(data, zlib.crc32(f"{self.folder.name}{name}".encode())).to_bytes(4)

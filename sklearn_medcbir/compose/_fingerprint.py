@@ -8,10 +8,10 @@ import dis
 import hashlib
 import sys
 from collections.abc import Iterator
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
-from types import CodeType, FunctionType, MethodType, ModuleType
-from typing import Any
+from types import CodeType, FunctionType, MappingProxyType, MethodType, ModuleType
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.pipeline import FeatureUnion, Pipeline
@@ -20,7 +20,6 @@ from .. import __version__
 from .._steps import is_estimator, learns_nothing
 
 _PLAIN = (type(None), bool, int, float, complex, str, bytes, np.dtype)
-_STORES = ("STORE_GLOBAL", "STORE_DEREF", "STORE_ATTR")
 _MUTATORS = ("append", "extend", "add", "update", "setdefault")
 
 
@@ -54,7 +53,7 @@ def _parts(value: Any) -> list[Any]:
     """What a value is made of."""
     if type(value) in (list, tuple):
         return [type(value).__name__, *value]
-    if type(value) is dict:
+    if type(value) in (dict, MappingProxyType):
         return ["dict", *value.items()]
     if isinstance(value, set | frozenset):
         return ["set", *sorted(map(fingerprint, value))]
@@ -76,15 +75,18 @@ def _parts(value: Any) -> list[Any]:
 
 
 def _object_parts(value: Any) -> list[Any]:
-    for wrapped in ("__wrapped__", "fget", "func"):  # Decorators, and Numba's dispatchers.
-        if hasattr(value, wrapped) and not hasattr(value, "keywords"):
-            return [getattr(value, wrapped)]
+    if isinstance(value, property):
+        return [value.fget]
+    if isinstance(value, cached_property):
+        return [value.func]
+    if hasattr(value, "__wrapped__") and _release(type(value).__module__):  # Such as numba.njit.
+        return [value.__wrapped__]
     if hasattr(type(value), "data_ptr"):  # A PyTorch tensor's pickle holds its address.
         return [value.double().numpy(force=True)]
     try:
         recipe = value.__reduce_ex__(4)
-    except (TypeError, RuntimeError):  # A lock or an open file, say.
-        return []
+    except Exception:  # Locks, open files and C functions refuse, each in its own way.
+        return [getattr(value, "__name__", None), getattr(value, "__dict__", None)]
     if isinstance(recipe, str):
         return [getattr(value, "__module__", None), recipe]
     return [list(part) if isinstance(part, Iterator) else part for part in recipe]
@@ -92,7 +94,7 @@ def _object_parts(value: Any) -> list[Any]:
 
 @cache
 def _release(module: str) -> str | None:
-    """The version of the installed library that holds a module, or None for a user's code."""
+    """The version of the installed library that holds a module, if it is one and states it."""
     top = module.partition(".")[0]
     if top == __name__.partition(".")[0]:
         return __version__
@@ -101,7 +103,7 @@ def _release(module: str) -> str | None:
     package = sys.modules.get(top)
     folders = Path(getattr(package, "__file__", None) or "").parts
     installed = "site-packages" in folders or "dist-packages" in folders
-    return str(package.__version__) if installed and hasattr(package, "__version__") else None  # type: ignore[union-attr]
+    return str(getattr(package, "__version__", "")) if installed else None
 
 
 def _class_parts(cls: type) -> list[Any]:
@@ -109,11 +111,11 @@ def _class_parts(cls: type) -> list[Any]:
         return [cls.__module__, cls.__qualname__, release]
     functions = [getattr(member, "__wrapped__", member) for member in vars(cls).values()]
     codes = [function.__code__ for function in functions if isinstance(function, FunctionType)]
-    changing = {name for code in codes for name in _names(code)[1]}
     members = {
         name: member
         for name, member in sorted(vars(cls).items())
-        if name not in changing and (isinstance(member, FunctionType) or not name.startswith("__"))
+        if isinstance(member, FunctionType) or not name.startswith("__")
+        if not any(_usage(code).writes(f".{name}", member) for code in codes)
     }
     return [cls.__qualname__, cls.__bases__, members]
 
@@ -125,35 +127,52 @@ def _function_parts(function: FunctionType) -> list[Any]:
     module = function.__globals__.get("__name__", "")
     if release := _release(module):  # Its closure may hold a user's function or settings.
         return [module, function.__qualname__, release, scope]
-    read, changing = _names(code)
-    scope = {
-        name: function.__globals__[name] for name in read if name in function.__globals__
-    } | scope
-    for name, value in list(scope.items()):
-        if isinstance(value, ModuleType) and not _release(value.__name__):
-            scope |= {f"{name}.{key}": vars(value)[key] for key in read if key in vars(value)}
-    scope = {name: value for name, value in scope.items() if name.split(".")[-1] not in changing}
-    return [code, function.__defaults__, function.__kwdefaults__, scope]
+    usage = _usage(code)
+    scope |= _look_up(usage.names, function.__globals__)
+    scope = {name: value for name, value in scope.items() if not usage.writes(name, value)}
+    attributes = [
+        item
+        for owner in scope.values()
+        if isinstance(owner, ModuleType) and not _release(owner.__name__)
+        for item in _look_up(usage.names, vars(owner)).items()
+        if not usage.writes(f".{item[0]}", item[1])
+    ]
+    return [code, function.__defaults__, function.__kwdefaults__, scope, attributes]
+
+
+def _look_up(names: set[str], namespace: dict[str, Any]) -> dict[str, Any]:
+    return {name: namespace[name] for name in sorted(names) if name in namespace}
+
+
+class _Usage(NamedTuple):
+    """The names in a piece of code. In the last two sets, an attribute starts with a dot."""
+
+    names: set[str]
+    assigned: set[str]
+    filled: set[str]
+
+    def writes(self, name: str, value: Any) -> bool:
+        """Whether it is a counter, log or memo, which changes with each call, unlike the output."""
+        return name in self.assigned or (
+            name in self.filled and isinstance(value, list | dict | set)
+        )
 
 
 @lru_cache(maxsize=1024)
-def _names(code: CodeType) -> tuple[list[str], set[str]]:
-    """The names that code uses, and those of them that it writes to.
-
-    The latter are counters, logs and memos. They change with every call and the output does not.
-    """
-    read, changing = set(code.co_names), set()
+def _usage(code: CodeType) -> _Usage:
+    usage = _Usage(set(code.co_names), set(), set())
     steps = list(dis.get_instructions(code))
-    for at, step in enumerate(steps):
-        calls = steps[at + 1 : at + 2] and steps[at + 1].argval
+    for at, step in enumerate(steps[:-1]):
+        name = f".{step.argval}" if step.opname.endswith("_ATTR") else str(step.argval)
+        if step.opname in ("STORE_GLOBAL", "STORE_DEREF", "STORE_ATTR"):
+            usage.assigned.add(name)
         later = [after.opname for after in steps[at + 2 : at + 4]]
         # `name[key] = value` and `name[key] += value`
         sets_item = later[:1] == ["STORE_SUBSCR"] or later == ["COPY", "COPY"]
-        mutates = sets_item or (isinstance(calls, str) and calls in _MUTATORS)
-        if isinstance(step.argval, str) and (step.opname in _STORES or mutates):
-            changing.add(step.argval)
+        if sets_item or str(steps[at + 1].argval) in _MUTATORS:
+            usage.filled.add(name)
     for inner in code.co_consts:
         if isinstance(inner, CodeType):
-            read.update(_names(inner)[0])
-            changing.update(_names(inner)[1])
-    return sorted(read), changing
+            for outer_names, inner_names in zip(usage, _usage(inner), strict=True):
+                outer_names.update(inner_names)
+    return usage

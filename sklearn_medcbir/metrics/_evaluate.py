@@ -95,7 +95,7 @@ def evaluate_retrieval(
     shared = list(takewhile(learns_nothing, steps))
     described = _take(X, used)
     for step in shared:
-        described = step.fit_transform(described)
+        described = _fit_transform(step, described, None)
     rest = [*steps[len(shared) :], last]
 
     parts = []
@@ -127,6 +127,12 @@ def evaluate_retrieval(
 
 def _is_search(step: Any) -> bool:
     return hasattr(step, "refit")
+
+
+def _fit_transform(step: Any, X: Any, y: Any, **arguments: Any) -> Any:
+    if hasattr(step, "fit_transform"):
+        return step.fit_transform(X, y, **arguments)
+    return step.fit(X, y, **arguments).transform(X)
 
 
 def _take(X: Any, indices: np.ndarray) -> Any:
@@ -175,7 +181,7 @@ def _search_fold(
         # A step may use labels without a tag that says so. It must not see those of the queries.
         try:
             seen = None if overlap else labels
-            gallery = step.fit_transform(gallery, seen, **fit_arguments(step, patients))
+            gallery = _fit_transform(step, gallery, seen, **fit_arguments(step, patients))
         except (TypeError, ValueError, AttributeError, IndexError) as error:
             if overlap:
                 error.add_note(

@@ -26,17 +26,18 @@ def make_folds(cv: Any, X: Any, codes: np.ndarray, groups: np.ndarray | None) ->
             folds = [(labelled[train], labelled[test]) for train, test in splits]
         else:
             folds = list(check_cv(cv).split(X, codes, groups))
-    everything = np.arange(len(codes))
-    # Indexing turns masks and negative indices into plain ones.
-    folds = [
-        (np.intersect1d(everything[train], labelled), np.intersect1d(everything[test], labelled))
-        for train, test in folds
-        if len(test)
-    ]
+    folds = [(_among(labelled, train, X), _among(labelled, test, X)) for train, test in folds]
     folds = [(train, test) for train, test in folds if len(test)]
     if not folds:
         raise ValueError(f"Got cv={cv!r:.80}, which tests no labelled image. Pass other folds.")
+    if not all(len(train) for train, _ in folds):
+        raise ValueError("Got a fold with no labelled image to train on. Pass other folds as cv.")
     return folds
+
+
+def _among(labelled: np.ndarray, part: Any, X: Any) -> np.ndarray:
+    """The labelled images that indices or a mask pick."""
+    return np.intersect1d(np.arange(len(X))[part], labelled) if len(part) else labelled[:0]
 
 
 def _stratified(n_folds: Any, codes: np.ndarray, groups: np.ndarray | None) -> Any:

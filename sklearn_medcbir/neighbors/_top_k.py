@@ -13,6 +13,8 @@ from ._distances import METRICS
 _BINS_PER_THREAD = 2**21
 # With fewer queries than this, a thread spends its time fetching the gallery.
 _QUERIES_PER_THREAD = 32
+# A scan may copy its queries, and under leave-one-out they are the whole gallery.
+_QUERIES_PER_SCAN = 1024
 
 
 def top_k(
@@ -83,10 +85,12 @@ def top_k(
     def search(first_part: int, last_part: int) -> None:
         for part in range(first_part, last_part):
             gallery_part, query_part = divmod(part, n_query_parts)
-            some = slice(*_share(len(queries), query_part, n_query_parts))
-            start, stop = _share(len(gallery), gallery_part, n_gallery_parts)
-            asked = queries[some], query_groups[some]
-            scan(*asked, gallery, gallery_groups, allowed, start, stop, heaps[gallery_part, some])
+            rows = _share(len(gallery), gallery_part, n_gallery_parts)
+            first, last = _share(len(queries), query_part, n_query_parts)
+            for start in range(first, last, _QUERIES_PER_SCAN):
+                some = slice(start, min(start + _QUERIES_PER_SCAN, last))
+                asked = queries[some], query_groups[some]
+                scan(*asked, gallery, gallery_groups, allowed, *rows, heaps[gallery_part, some])
 
     run_in_threads(search, n_threads, n_threads)
     keys = np.sort(np.hstack(list(heaps)), axis=1)[:, :k]
