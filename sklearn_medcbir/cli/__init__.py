@@ -1,0 +1,32 @@
+"""The ``medcbir`` command. Numerical libraries load only once a command runs."""
+
+import typer
+
+from ._demo import demo
+from ._evaluate import evaluate
+from ._index import index, info
+from ._output import plain_errors
+from ._search import search
+
+__all__ = ["app", "main"]
+
+app = typer.Typer(
+    name="medcbir",
+    help="Find similar medical images. Research software, not a medical device.\n\n"
+    "Build an index with 'medcbir index FOLDER INDEX', then query it with "
+    "'medcbir search INDEX IMAGE --plot matches.png'.",
+    epilog="Exit status: 0 done; 1 an error; 2 wrong usage; 3 done, but some files failed; "
+    "130 interrupted. Set MEDCBIR_TRACEBACK=1 to see where an error arose.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for _command in (demo, index, search, evaluate, info):
+    app.command()(plain_errors(_command))
+
+
+def main() -> None:
+    """Run the command."""
+    app()

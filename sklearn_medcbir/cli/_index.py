@@ -1,0 +1,123 @@
+"""``medcbir index`` and ``medcbir info``."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from typing import Annotated, Any
+
+from typer import Exit, Option
+
+from . import _options as options
+from ._output import (
+    SOME_FILES_FAILED,
+    count,
+    progress,
+    say,
+    say_problems,
+    show,
+    show_json,
+    show_table,
+)
+
+_MOST_NAMES = 12
+
+
+def index(
+    folder: options.Folder,
+    index: options.Index,
+    retriever: Annotated[
+        str | None,
+        Option(
+            metavar="NAME",
+            help=f"{options.RETRIEVERS}. By default that of the existing index, or else fused.",
+        ),
+    ] = None,
+    labels: options.Labels = None,
+    supervised: options.Supervised = False,
+    intensity: options.Intensity = None,
+    window: options.Window = None,
+    jobs: options.Jobs = -1,
+    scheduler: Annotated[
+        str | None,
+        Option(
+            metavar="ADDRESS",
+            help="Work on this Dask cluster. Its workers must see FOLDER at the same path.",
+        ),
+    ] = None,
+) -> None:
+    """Make a folder of images searchable, or update its index.
+
+    Run it again to add new and changed files, forget deleted ones, or carry on after a stop. The
+    index remembers its retriever and its label table.
+    """
+    from ..index import ImageIndex, UpdateWarning
+
+    warnings.simplefilter("ignore", UpdateWarning)  # The whole report is printed.
+    chosen = None
+    if retriever or supervised or intensity or window:
+        chosen = options.retriever_from(
+            retriever, supervised=supervised, intensity=intensity, window=window
+        )
+    with _cluster(scheduler) if scheduler else nullcontext(), progress() as advance:
+        built: Any = ImageIndex.build(
+            index, folder, chosen, labels=labels, n_jobs=jobs, progress=advance
+        )
+    report = built.report
+    if report.label_source:
+        say(f"Labels come from {report.label_source}.")
+    if report.n_fitted:
+        say(f"Fitted the retriever on {count(report.n_fitted, 'image')}.")
+    say_problems(report.skipped, report.failed, report.missing)
+    for note in report.notes:
+        say(f"Note: {note}")
+    show(
+        f"{index} holds {count(len(built), 'image')}: {report.added:,} added, "
+        f"{report.removed:,} removed, {report.relabelled:,} relabelled; "
+        f"{count(len(report.failed), 'file')} failed."
+    )
+    if report.failed:
+        raise Exit(SOME_FILES_FAILED)
+
+
+@contextmanager
+def _cluster(address: str) -> Iterator[None]:
+    from joblib import parallel_config
+
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise ImportError("--scheduler needs Dask: pip install 'sklearn-medcbir[dask]'") from error
+    with Client(address), parallel_config(backend="dask"):
+        yield
+
+
+def info(index: options.Index, as_json: options.Json = False) -> None:
+    """Say what an index holds."""
+    from ..index import describe_index
+
+    facts = describe_index(index)
+    if as_json:
+        show_json(facts)
+        return
+    unfinished = "unfinished: an update is running, or was stopped and should be run again"
+    rows = {
+        "Index": facts["path"],
+        "State": "finished" if facts["finished"] else unfinished,
+        "Images": f"{facts['n_images']:,} in {count(facts['n_files'], 'file')}",
+        "Patients": facts["n_patients"],
+        "Series": facts["n_series"],
+        **{name.capitalize(): _tally(facts[name]) for name in ("modalities", "units", "labels")},
+        "Folders": ", ".join(facts["folders"]),
+        "Retriever": facts["retriever"],
+        "Fitted on": facts["n_fitted"] and count(facts["n_fitted"], "image"),
+        "Vector length": facts["n_features"],
+        "Format": f"{facts['format_version']}, begun by release {facts['library_version']}",
+    }
+    failed = [("Failed", f"{path}: {reason}") for path, reason in facts["failed"].items()]
+    show_table(["", ""], [row for row in rows.items() if row[1]] + failed)
+
+
+def _tally(counts: dict[str, int]) -> str:
+    names = [f"{name} ({n:,})" for name, n in sorted(counts.items(), key=lambda item: -item[1])]
+    rest = f" and {len(names) - _MOST_NAMES:,} more" * (len(names) > _MOST_NAMES)
+    return ", ".join(names[:_MOST_NAMES]) + rest

@@ -1,0 +1,136 @@
+"""Results to standard output, all else to standard error, and users' text always as text."""
+
+import json
+import os
+import sys
+import unicodedata
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import wraps
+from pathlib import Path
+from typing import Any
+
+import typer
+
+SOME_FILES_FAILED = 3
+_INTERRUPTED = 130
+_NEVER_WRAP = 100_000
+_LINE_SECONDS = 30
+
+
+def plain(value: object) -> str:
+    """A value on one line, with the characters that a terminal would obey spelt out."""
+    return "".join(
+        c if c.isprintable() or unicodedata.category(c) == "Zs" else ascii(c)[1:-1]
+        for c in ("" if value is None else str(value))
+    )
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def short(path: Path) -> str:
+    """A path from the current folder, if it lies under it."""
+    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+
+
+def show(text: object) -> None:
+    print(plain(text), flush=True)
+
+
+def say(text: object) -> None:
+    print(plain(text), file=sys.stderr, flush=True)
+
+
+def show_json(value: Any) -> None:
+    print(json.dumps(value, indent=2, default=os.fspath), flush=True)
+
+
+def show_table(header: list[str], rows: Iterable[Iterable[object]]) -> None:
+    """Print the columns that hold anything."""
+    from rich.console import Console
+    from rich.table import Column, Table
+    from rich.text import Text
+
+    cells = [[plain(value) for value in row] for row in rows]
+    used = [at for at in range(len(header)) if any(row[at] for row in cells)]
+    columns = [Column(header[at], overflow="fold") for at in used]
+    table = Table(*columns, box=None, pad_edge=False, show_header=any(header))
+    for row in cells:
+        table.add_row(*(Text(row[at]) for at in used))
+    Console(width=None if sys.stdout.isatty() else _NEVER_WRAP).print(table)
+
+
+def say_problems(skipped: list[Path], failed: Mapping[Path, str], missing: list[str]) -> None:
+    if skipped:
+        say(f"Skipped {count(len(skipped), 'file')} with no image, such as {short(skipped[0])}.")
+    for name in missing:
+        say(f"Missing: {name} is in the label table but not in the folder.")
+    for path, reason in failed.items():
+        say(f"Failed: {short(path)}: {reason}")
+
+
+def save_figure(figure: Any, path: Path) -> None:
+    figure.savefig(path, format=None if path.suffix else "png")
+    say(f"Saved the picture as {path}.")
+
+
+@contextmanager
+def progress() -> Iterator[Callable[[str, int, int], None]]:
+    """A bar with the time left for each stage. A log gets a line every half minute instead."""
+    from rich import progress as bars
+    from rich.console import Console
+
+    console = Console(stderr=True)
+    display = bars.Progress(
+        bars.TextColumn("{task.description}", markup=False),
+        bars.BarColumn(),
+        bars.MofNCompleteColumn(),
+        bars.TimeElapsedColumn(),
+        bars.TimeRemainingColumn(),
+        console=console,
+        transient=True,
+        redirect_stdout=False,
+        disable=not console.is_terminal,
+    )
+    tasks: dict[str, Any] = {}
+    last_line = display.get_time()
+
+    def advance(stage: str, done: int, total: int) -> None:
+        nonlocal last_line
+        if stage not in tasks:
+            tasks[stage] = display.add_task(plain(stage))
+        display.update(tasks[stage], completed=done, total=total)
+        if not console.is_terminal and done and display.get_time() - last_line >= _LINE_SECONDS:
+            last_line = display.get_time()
+            left = (display.tasks[tasks[stage]].elapsed or 0) * (total - done) / done
+            say(f"{stage}: {done:,} of {total:,}, about {left / 60:.1f} min left.")
+
+    with display:
+        yield advance
+
+
+def plain_errors(command: Callable[..., None]) -> Callable[..., None]:
+    """Have a command give one line for an error or a warning, and no traceback."""
+
+    @wraps(command)
+    def run(**arguments: Any) -> None:
+        try:
+            with warnings.catch_warnings():
+                warnings.showwarning = lambda message, *details: say(f"Warning: {message}")
+                command(**arguments)
+        except (typer.Exit, typer.BadParameter, BrokenPipeError):
+            raise
+        except KeyboardInterrupt:
+            say("Interrupted. An index keeps its finished work: run the command again to go on.")
+            raise typer.Exit(_INTERRUPTED) from None
+        except Exception as error:
+            if os.environ.get("MEDCBIR_TRACEBACK"):
+                raise
+            expected = isinstance(error, ValueError | OSError | ImportError)
+            say(f"Error: {error}" if expected else f"Error: {type(error).__name__}: {error}")
+            raise typer.Exit(1) from None
+
+    return run

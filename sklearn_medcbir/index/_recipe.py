@@ -1,0 +1,166 @@
+"""A retriever as an index uses it: the steps that describe, those that learn, and a metric."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from itertools import takewhile
+from typing import Any
+
+import numpy as np
+from sklearn import config_context
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import has_fit_parameter
+
+from .._parallel import run_in_threads
+from .._steps import chain, is_estimator, learns_from_labels, learns_nothing, leaves
+from .._validation import check_choice
+from ..compose import BatchedTransformer, make_retriever
+from ..io import ImageLoader
+from ..neighbors import METRICS, HistogramIntersectionNeighbors, prepare
+from ._file import Database
+from ._model import StoredModel, dump_model, load_model
+
+# Matrix products round by their shape. In blocks of one length, a resumed build rounds alike.
+BLOCK = 64
+
+
+class Recipe:
+    """An unfitted retriever, cut into its parts. It is the same for the life of an index."""
+
+    def __init__(self, retriever: Any, trusted: Iterable[type] = ()) -> None:
+        *steps, last = _steps_of(retriever)
+        batched = [step for step in steps if isinstance(step, BatchedTransformer)]
+        opened = [inner for step in steps for inner in _unbatched(step)]
+        describing = list(takewhile(learns_nothing, opened))
+        if not any(isinstance(leaf, ImageLoader) for step in opened[:1] for leaf in leaves(step)):
+            opened, describing = [ImageLoader(), *opened], [ImageLoader(), *describing]
+        self.describe = BatchedTransformer(_pipeline(describing), n_jobs=1)
+        self.encode = _pipeline(opened[len(describing) :])
+        self.metric: str = last.metric
+        self.n_jobs = batched[0].n_jobs if batched else -1
+        if batched:
+            self.describe.set_params(memory=batched[0].memory, batch_size=batched[0].batch_size)
+        self.describe.fit(None)
+        check_choice("metric", self.metric, METRICS)
+        self.stored = dump_model(self.pipeline())
+        self.trusted = {*trusted, *self.stored.foreign}
+
+    @classmethod
+    def read(cls, db: Database, trusted: Iterable[type]) -> "Recipe":
+        recipe = cls(_load(db, "recipe", trusted), trusted)
+        recipe.n_jobs = -1
+        return recipe
+
+    def is_in(self, db: Database) -> bool:
+        """Whether an index has this retriever. It may have been written by another release."""
+        with suppress(ValueError):
+            return Recipe.read(db, self.trusted).stored.text == self.stored.text
+        return False
+
+    def pipeline(self) -> Pipeline:
+        neighbors = HistogramIntersectionNeighbors(metric=self.metric)
+        steps = [("describe", self.describe), ("encode", self.encode), ("neighbors", neighbors)]
+        return Pipeline(steps)
+
+    def __str__(self) -> str:
+        """The steps and those of their parameters that are no defaults, on one line."""
+        describe, encode, neighbors = load_model(self.stored, self.trusted).named_steps.values()
+        with config_context(print_changed_only=True):
+            names = map(repr, [*leaves(describe.transformer), *leaves(encode), neighbors])
+            return " ".join(", ".join(names).split())
+
+    @property
+    def learns(self) -> bool:
+        return self.encode != "passthrough"
+
+    @property
+    def supervised(self) -> bool:
+        return self.learns and learns_from_labels(self.encode)
+
+    @property
+    def mixes_units(self) -> bool:
+        """Whether the loader brings Hounsfield units and other values to one scale."""
+        return all(
+            step.window is not None or step.intensity in ("hu", "relative")
+            for step in leaves(self.describe.transformer)
+            if isinstance(step, ImageLoader)
+        )
+
+    def fit(self, descriptions: np.ndarray, labels: list[Any], patients: list[Any]) -> Any:
+        """Fit a copy of the steps that learn."""
+        encoder = clone(self.encode)
+        y = np.array(labels, dtype=object if None in labels else None)
+        steps = chain(encoder)
+        for step in steps:
+            extra = {"groups": np.array(patients)} if has_fit_parameter(step, "groups") else {}
+            step.fit(descriptions, None if labels.count(None) == len(labels) else y, **extra)
+            if step is not steps[-1]:
+                descriptions = step.transform(descriptions)
+        return encoder
+
+    def store(self, encoder: Any, descriptions: np.ndarray) -> StoredModel:
+        """Write fitted steps down, and show on some descriptions that nothing of them is lost."""
+        model = dump_model(encoder)
+        expected = self.vectors(encoder, [descriptions])[0]
+        try:
+            found = self.vectors(load_model(model, self.trusted), [descriptions])[0]
+            np.testing.assert_allclose(found, expected, atol=1e-4 * np.abs(expected).max())
+        except (AssertionError, AttributeError, TypeError, ValueError) as error:
+            raise ValueError(
+                f"An index cannot store {chain(encoder)}: it keeps only parameters and fitted "
+                "attributes whose names end in '_', and with those alone the result differs. "
+                "Keep all that a step learns in such attributes."
+            ) from error
+        return model
+
+    def encoder(self, db: Database) -> Any:
+        """The fitted steps that an index holds."""
+        return _load(db, "model", self.trusted) if self.learns else self.encode
+
+    def vectors(
+        self, encoder: Any, blocks: list[np.ndarray], n_jobs: int | None = 1
+    ) -> list[np.ndarray]:
+        """Turn each block of descriptions into vectors that are ready for ``top_k``."""
+        results = list(blocks)
+
+        def work(start: int, stop: int) -> None:
+            for at in range(start, stop):
+                for step in chain(encoder):
+                    results[at] = step.transform(results[at])
+                results[at] = prepare(results[at], self.metric)
+
+        run_in_threads(work, len(blocks), n_jobs if self.learns else 1)
+        return results
+
+
+def _load(db: Database, key: str, trusted: Iterable[type]) -> Any:
+    try:
+        return load_model(db.get_model(key), trusted)
+    except ValueError as error:
+        raise ValueError(f"Cannot open the index {db.path}. {error}") from error
+
+
+def _steps_of(retriever: Any) -> list[Any]:
+    if retriever is None:
+        retriever = make_retriever()
+    elif not isinstance(retriever, Pipeline) and (
+        isinstance(retriever, str) or (is_estimator(retriever) and not hasattr(retriever, "refit"))
+    ):
+        retriever = make_retriever(retriever)
+    retriever = getattr(retriever, "best_estimator_", retriever)
+    steps = chain(clone(retriever)) if isinstance(retriever, Pipeline) else []
+    if not steps or type(steps[-1]) is not HistogramIntersectionNeighbors:
+        raise ValueError(
+            f"Got retriever={retriever!r:.200}. Pass a name such as 'lrp', or a Pipeline that ends "
+            "in HistogramIntersectionNeighbors, as make_retriever gives."
+        )
+    return steps
+
+
+def _unbatched(step: Any) -> list[Any]:
+    return chain(step.transformer) if isinstance(step, BatchedTransformer) else [step]
+
+
+def _pipeline(steps: list[Any]) -> Any:
+    """Steps under names of our own, so that names do not make two retrievers differ."""
+    return Pipeline([(str(at), step) for at, step in enumerate(steps)]) if steps else "passthrough"
