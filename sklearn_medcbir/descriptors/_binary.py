@@ -14,7 +14,9 @@ from ._pattern import LocalPattern
 from ._rule_kernels import blend_reaches
 
 EIGHT_BIT_RANGE = (0, 255)
-HOUNSFIELD_RANGE = (-1024, 3071)
+# Only the middle of a range matters, and six of the eight bits vary only for pixels near it. The
+# middle of the full 12-bit scale is dense bone, which would leave nearly all of a slice in 4 bins.
+HOUNSFIELD_RANGE = (-1024, 1023)
 
 
 @public
@@ -158,8 +160,9 @@ class LocalWaveletPattern(LocalPattern):
         The number of Haar steps.
     intensity_range : "auto" or (float, float), default="auto"
         The lowest and highest value of the grey scale. ``"auto"`` is (0, 255) for an image whose
-        values all lie within that, and the Hounsfield scale, (-1024, 3071), for any other. Give
-        the range for other scales, and for CT patches so small that they may fit in 0 to 255.
+        values all lie within that, and for any other (-1024, 1023), the Hounsfield units around
+        water. Values may lie outside the range. Give it for other scales, and for CT patches so
+        small that they may fit in 0 to 255.
     n_jobs : int, default=None
         The number of threads that share the images.
 

@@ -122,7 +122,7 @@ def lmep(image):
 
 def lwp(image, level=2, intensity_range="auto"):
     if intensity_range == "auto":
-        intensity_range = (0, 255) if image.min() >= 0 and image.max() <= 255 else (-1024, 3071)
+        intensity_range = (0, 255) if image.min() >= 0 and image.max() <= 255 else (-1024, 1023)
     middle = sum(intensity_range) / 2
 
     def rule(at):

@@ -88,5 +88,5 @@ def test_lwp_picks_a_fixed_range_for_each_image():
     picture = np.random.default_rng(0).integers(20, 200, (9, 9))
     ct = picture * 8 - 1000
     together = LocalWaveletPattern().transform([picture, ct])
-    for row, image, scale in zip(together, [picture, ct], [(0, 255), (-1024, 3071)], strict=True):
+    for row, image, scale in zip(together, [picture, ct], [(0, 255), (-1024, 1023)], strict=True):
         assert_array_equal(row, LocalWaveletPattern(intensity_range=scale).transform([image])[0])
