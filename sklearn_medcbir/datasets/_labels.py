@@ -2,6 +2,7 @@
 
 import os
 import posixpath
+import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -10,6 +11,8 @@ from pathlib import Path
 
 from ..io._types import PathLike
 from ._table import Row, read_table
+
+_EXTENSION = re.compile(r"\.[a-z]{3,5}(\.gz)?$")
 
 
 @dataclass(frozen=True)
@@ -58,20 +61,20 @@ def label_files(
     FileLabels
     """
     root = Path(os.path.abspath(folder))  # noqa: PTH100
-    parents = [os.path.dirname(file) for file in files]  # noqa: PTH120
-    names = [None if parent == str(root) else os.path.basename(parent) for parent in parents]  # noqa: PTH119
+    depth = len(root.parts) + 1
+    names = [file.parts[-2] if len(file.parts) > depth else None for file in files]
     beside = [file for file, name in zip(files, names, strict=True) if name is None]
     default = next((file for file in beside if file.name.lower() == "labels.csv"), None)
     table = default if labels is None else Path(labels)
     source = "the names of the parent folders"
     if table is None:
         return FileLabels(names, [None] * len(files), [None] * len(files), None, source, [])
-    rows = read_table(table)
+    rows, has_labels = read_table(table)
     matched, missing = _match(rows, files, root, table)
-    if any(row.label for row in rows):
-        names, source = [row and row.label for row in matched], f"the table {table}"
-    patients = [row and row.patient for row in matched]
-    folds = [row and row.fold for row in matched]
+    if has_labels:
+        names, source = [row.label if row else None for row in matched], f"the table {table}"
+    patients = [row.patient if row else None for row in matched]
+    folds = [row.fold if row else None for row in matched]
     return FileLabels(names, patients, folds, table, source, missing)
 
 
@@ -86,17 +89,18 @@ def _finder(files: Sequence[Path], bases: list[str]) -> Callable[[str], list[int
     exact = {path: at for at, path in enumerate(paths)}
     loose = defaultdict(list)
     for at, path in enumerate(paths):
-        loose[path.casefold()].append(at)
-        loose[posixpath.basename(path).casefold()].append(at)
+        spellings = {path.casefold(), _EXTENSION.sub("", path.casefold())}
+        for key in spellings | set(map(posixpath.basename, spellings)):
+            loose[key].append(at)
 
     def find(name: str) -> list[int]:
         name = _plain(name)
-        places = [name, *(posixpath.normpath(f"{base}/{name}") for base in bases)]
+        places = [*(posixpath.normpath(f"{base}/{name}") for base in bases), name]
         for place in places:
             if place in exact:
                 return [exact[place]]
-        # Windows ignores letter case, and people leave the subfolder out.
-        return next((loose[key] for key in map(str.casefold, places[::-1]) if key in loose), [])
+        # Windows ignores letter case, and people leave out the subfolder or the extension.
+        return next((loose[key] for key in map(str.casefold, places) if key in loose), [])
 
     return find
 

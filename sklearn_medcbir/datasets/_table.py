@@ -2,9 +2,12 @@
 
 import csv
 import re
+from contextlib import suppress
 from io import StringIO
 from pathlib import Path
 from typing import NamedTuple
+
+from ..io._placeholder import is_placeholder
 
 _HEADINGS = {
     "file": ("file", "filename", "filepath", "path", "image", "imagepath", "imagename"),
@@ -12,6 +15,8 @@ _HEADINGS = {
     "patient": ("patient", "patientid", "subject", "subjectid"),
     "fold": ("fold",),
 }
+# What R, pandas and spreadsheets write in a cell with no value.
+_NO_VALUE = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "<NA>")
 
 
 class Row(NamedTuple):
@@ -22,8 +27,8 @@ class Row(NamedTuple):
     fold: int | None
 
 
-def read_table(path: Path) -> list[Row]:
-    """The rows under the header, without the empty ones."""
+def read_table(path: Path) -> tuple[list[Row], bool]:
+    """The rows under the header, without the empty ones, and whether there is a label column."""
     try:
         text = path.read_text(encoding="utf-8-sig")
     except OSError as error:
@@ -38,7 +43,7 @@ def read_table(path: Path) -> list[Row]:
     line = above + 1
     try:
         for cells in reader:
-            cells = [cell.strip() for cell in cells]
+            cells = [cell.replace("\0", "").strip() for cell in cells]
             if any(cells) and _headings(cells) != header:
                 rows.append(_row(line, cells, header, columns))
             line = above + reader.line_num + 1
@@ -46,7 +51,7 @@ def read_table(path: Path) -> list[Row]:
         raise ValueError(f"Line {line} of {path} {error}") from error
     if not rows:
         raise ValueError(f"The label table {path} has no rows. Add one for each file.")
-    return rows
+    return rows, "label" in columns
 
 
 def _headings(cells: list[str]) -> list[str]:
@@ -95,14 +100,23 @@ def _row(line: int, cells: list[str], header: list[str], columns: dict[str, int]
             f"has {len(cells)} cells under {len(header)} headings. "
             "Put quotes round a value that holds the separator."
         )
-    values = {column: cells[at] for column, at in columns.items() if at < len(cells) and cells[at]}
+    values = {
+        column: cells[at]
+        for column, at in columns.items()
+        if at < len(cells) and cells[at] not in _NO_VALUE
+    }
     if any("\n" in value for value in values.values()):
         raise ValueError("has a value that runs over several lines. Close its quotes.")
     if "file" not in values:
         raise ValueError(f"names no file: {cells}. Fill it in or remove the line.")
-    fold = None
-    if "fold" in values:
-        if not (whole := re.fullmatch(r"([+-]?[0-9]{1,9})([.,]0{1,2})?", values["fold"])):
-            raise ValueError(f"has the fold {values['fold']!r}. Folds are whole numbers.")
-        fold = int(whole[1])
-    return Row(line, values["file"], values.get("label"), values.get("patient"), fold)
+    patient = values.get("patient", "")
+    known = patient.isdigit() or not is_placeholder(patient)  # People number patients from 0.
+    fold = _fold(values["fold"]) if "fold" in values else None
+    return Row(line, values["file"], values.get("label"), patient if known else None, fold)
+
+
+def _fold(cell: str) -> int:
+    with suppress(ValueError):
+        if (number := float(cell.replace(",", "."))).is_integer():
+            return int(number)
+    raise ValueError(f"has the fold {cell!r}. Folds are whole numbers.")

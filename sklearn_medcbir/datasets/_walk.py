@@ -31,7 +31,7 @@ def walk_folder(folder: PathLike) -> tuple[list[Path], dict[Path, str]]:
     root = Path(os.path.abspath(folder))  # noqa: PTH100
     files: list[Path] = []
     unreadable: dict[Path, str] = {}
-    seen = set()
+    seen = set(root.resolve().parents)  # A link to one of these would bring in its neighbours.
     pending = deque([root])
     while pending:
         current = pending.popleft()

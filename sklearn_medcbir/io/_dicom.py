@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import BinaryIO
 
 import numpy as np
-from pydicom import FileMetaDataset, uid
+from pydicom import FileMetaDataset, config, uid
 from pydicom.pixels import apply_color_lut
 
 from . import _dicom_details as meaning
@@ -144,9 +144,9 @@ def _groups(item: Tags, defaults: list[Tags]) -> list[Tags]:
 
 def _without_pixels(sop_class: str, tags: Tags) -> Exception:
     """A cut image and a report both end without pixels, so the class tells them apart."""
-    name = uid.UID_dictionary.get(sop_class, ("",))[0]
-    if "Image Storage" in name or (not name and tags.raw("BitsAllocated")):
+    name = uid.UID(sop_class, config.IGNORE).name
+    if "Image Storage" in name or tags.raw("BitsAllocated"):
         return ValueError(f"it is a DICOM image with no pixels, so {CUT_SHORT}")
-    if not name and tags.text("Modality") == "" and not tags.text("SOPInstanceUID"):
+    if name == sop_class and not tags.text("Modality"):  # Too little is left to know the class.
         return ValueError(CUT_SHORT)
-    return NoPicture(f"it is a DICOM file with no picture ({name or 'a private class'}).")
+    return NoPicture(f"it is a DICOM file with no picture ({name}).")

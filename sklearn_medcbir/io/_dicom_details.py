@@ -1,15 +1,10 @@
 """What a DICOM header says about the patient, the geometry and the unit."""
 
-import re
-
 from pydicom import uid
 
 from ._dicom_header import Tags
+from ._placeholder import is_placeholder
 
-_PLACEHOLDER = re.compile(
-    r"0*|x+|(anon(ymous|ymi[sz]ed)?|unknown|none|null|na|no|de(identified)?|removed|redacted"
-    r"|default|dummy|empty|notavailable|unspecified|)(patient)?(id)?"
-)
 _CT_CLASSES = (
     uid.CTImageStorage,
     uid.EnhancedCTImageStorage,
@@ -21,7 +16,7 @@ _SCREENS = {"SCREEN SAVE", "DOSE_INFO", "CT_SOM5 PROT"}
 def patient(tags: Tags) -> str | None:
     """The id with its issuer, or None for what anonymisers write into every file."""
     name, issuer = tags.text("PatientID"), tags.text("IssuerOfPatientID")
-    if _PLACEHOLDER.fullmatch(re.sub(r"[\W_]", "", name.lower())):
+    if is_placeholder(name):
         return None
     return f"{name}@{issuer}" if issuer else name
 

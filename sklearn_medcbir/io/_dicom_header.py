@@ -9,6 +9,7 @@ from pydicom.filereader import data_element_generator
 from pydicom.tag import Tag
 
 from ._inflate import Inflater
+from ._source import file_size
 
 _KEYWORDS = """
     MediaStorageSOPClassUID TransferSyntaxUID SpecificCharacterSet
@@ -26,6 +27,8 @@ _TAGS = {keyword: Tag(tag_for_keyword(keyword) or 0) for keyword in _KEYWORDS}
 _PALETTE_TAGS = range(0x00281101, 0x00281225)
 _WANTED = frozenset([*map(int, _TAGS.values()), *_PALETTE_TAGS])
 
+_LONGEST_DEFLATED_VALUE = 1 << 28
+UNDEFINED_LENGTH = 0xFFFFFFFF
 FLOAT_PIXEL_TAGS = (0x7FE00008, 0x7FE00009)
 _PIXEL_TAGS = frozenset([*FLOAT_PIXEL_TAGS, 0x7FE00010])
 
@@ -94,19 +97,25 @@ class Header(NamedTuple):
 def read_header(file: BinaryIO) -> Header:
     """Read the elements that we use, and find the pixels without reading them."""
     file.seek(132 if file.read(132)[128:] == b"DICM" else 0)
-    elements = _read_elements(file, True, lambda tag, vr, length: tag >> 16 != 2)
+    longest = file_size(file)
+
+    def too_long(length: int) -> bool:
+        """Whether pydicom would allocate more for a value than the file can hold."""
+        return longest < length != UNDEFINED_LENGTH
+
+    elements = _read_elements(file, True, lambda tag, _, size: tag >> 16 != 2 or too_long(size))
     syntax = Tags(elements).text("TransferSyntaxUID")
     inflater = None
     if syntax == uid.DeflatedExplicitVRLittleEndian:
         inflater = Inflater(file.tell(), gzip=False)
-        file = inflater.open(file)
+        file, longest = inflater.open(file), _LONGEST_DEFLATED_VALUE
     little_endian = syntax != uid.ExplicitVRBigEndian if syntax else _peek(file)[:2] != b"\0\x08"
     found = []
 
     def at_pixels(tag: int, vr: str | None, length: int) -> bool:
         if (number := int(tag)) in _PIXEL_TAGS:
             found.append(PixelElement(number, vr, file.tell(), length))
-        return bool(found)
+        return bool(found) or too_long(length)
 
     elements |= _read_elements(file, little_endian, at_pixels)
     return Header(Tags(elements, little_endian), syntax, inflater, found[0] if found else None)
@@ -122,5 +131,5 @@ def _read_elements(file: BinaryIO, little_endian: bool, stop_when: Any) -> dict[
     # Files do not always use the encoding that they declare, so look.
     vr = _peek(file)[4:]
     implicit = not (vr.isalpha() and vr.isupper())
-    elements = data_element_generator(file, implicit, little_endian, stop_when, defer_size=None)
+    elements = data_element_generator(file, implicit, little_endian, stop_when)
     return {tag: element for element in elements if (tag := int(element.tag)) in _WANTED}

@@ -10,11 +10,10 @@ from pydicom import uid
 from pydicom.encaps import parse_basic_offsets
 from pydicom.pixels import convert_color_space
 
-from ._dicom_header import FLOAT_PIXEL_TAGS, Header, PixelElement
+from ._dicom_header import FLOAT_PIXEL_TAGS, UNDEFINED_LENGTH, Header, PixelElement
 from ._jpeg import read_jpeg_header
 from ._source import CUT_SHORT, check_limits, file_size, read_exactly
 
-_UNDEFINED_LENGTH = 0xFFFFFFFF
 _ITEM = b"\xfe\xff\x00\xe0"
 _J2K_START = b"\xff\x4f\xff\x51"
 _FRAME_STARTS = (b"\xff\xd8\xff", _J2K_START, b"\0\0\0\x0cjP")
@@ -52,7 +51,7 @@ class StoredPixels:
         self._little_endian = tags.little_endian
         self._n_samples = self.shape[0] * self.shape[1] * self.channels
         self._fragments = None
-        if element.length == _UNDEFINED_LENGTH:
+        if element.length == UNDEFINED_LENGTH:
             if self._syntax not in _COMPRESSED:
                 raise ValueError(
                     f"its compression, {uid.UID(self._syntax).name}, is not supported. "
@@ -159,9 +158,12 @@ class StoredPixels:
         """Apply the header's sign, clear the bits that hold no value, and turn YBR to RGB."""
         if samples.dtype.kind != "f":
             samples = samples.view(f"{'i' if self.signed else 'u'}{samples.itemsize}")
-            if (unused := 8 * samples.itemsize - bits) > 0:
+            unused = 8 * samples.itemsize - bits
+            if unused > 0 and self.signed:
                 samples <<= unused
                 samples >>= unused
+            elif unused > 0:
+                samples &= 2**bits - 1
         if ybr and self.channels == 3:
             return convert_color_space(samples, "YBR_FULL", "RGB")
         return samples

@@ -1,5 +1,7 @@
 """The orientation that cameras and scanners record beside the pixels."""
 
+import struct
+
 import numpy as np
 
 UPRIGHT = 1
@@ -14,8 +16,8 @@ def exif_orientation(exif: bytes | None) -> int:
     tags = Exif()
     try:
         tags.load(exif)
-    except (SyntaxError, ValueError):  # Broken notes are no reason to refuse sound pixels.
-        return UPRIGHT
+    except (SyntaxError, ValueError, struct.error):
+        return UPRIGHT  # Broken notes are no reason to refuse sound pixels.
     return tags.get(ORIENTATION_TAG, UPRIGHT)
 
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from ._source import CUT_SHORT, file_size
 
-_CHUNK = 1 << 16
-_MAX_MARKS = 128  # About 40 KB each.
+_CHUNK = 1 << 15
+_MAX_MARKS = 64  # Up to 72 KB each.
 _RECENT_MARKS = 8  # Enough for as many threads, each going through its own run of frames.
 _BEST_RATIO = 1032  # Deflate cannot shrink anything further.
 
@@ -51,7 +51,7 @@ class Inflater:
                     break
                 state = self._new_state()  # A gzip file may be several streams in a row.
             wanted = (offset if at < offset else end) - at
-            piece = state.decompress(data, min(wanted, 4 * _CHUNK))
+            piece = state.decompress(data, min(wanted, 8 * _CHUNK))
             if not (piece or data or state.eof):
                 raise ValueError(CUT_SHORT)
             compressed += len(data) - len(state.unused_data if state.eof else state.unconsumed_tail)

@@ -49,7 +49,11 @@ def read_jpeg_header(data: bytes) -> JpegHeader:
         raise ValueError("its JPEG data does not state a size. Copy or export it again.")
     precision, rows, cols, channels = struct.unpack_from(">BHHB", frame)
     check_limits(rows, cols)
-    states_colors = _APP0 in segments or _APP14 in segments or frame[6::3].upper() == b"RGB"
+    states_colors = (
+        segments.get(_APP0, b"").startswith(b"JFIF")
+        or len(segments.get(_APP14, b"")) >= 12  # Adobe's marker, whose last byte says it.
+        or frame[6::3] == b"RGB"
+    )
     return JpegHeader(rows, cols, channels, precision, segments.get(_APP1), states_colors)
 
 

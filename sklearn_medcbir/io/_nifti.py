@@ -93,6 +93,9 @@ class NiftiSource(Source):
     def picture(self, file: BinaryIO, index: int) -> Picture:
         volume, place = self._locate(index)
         budget = _SLAB_BYTES if self._axes[0] == 2 else _CROSSWISE_SLAB_BYTES
+        if self._inflater:  # Going backwards, a thinner slab is mostly the way to it from a mark.
+            spacing = self.n_frames * self._frame_bytes // 32
+            budget = min(max(budget, spacing), _CROSSWISE_SLAB_BYTES)
         thickness = max(1, budget // self._frame_bytes)
         start = place - place % thickness
         key = self._identity, volume, start

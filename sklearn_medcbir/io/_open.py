@@ -18,7 +18,7 @@ _IMAGE_ENDINGS = (
 )
 _APPLE_COMPANION = b"\x00\x05\x16\x07"
 
-_volumes: RecentlyUsed[tuple[object, Source]] = RecentlyUsed(16)
+_volumes: RecentlyUsed[tuple[object, Source]] = RecentlyUsed(32)
 
 
 @contextmanager
@@ -78,10 +78,14 @@ def _format(name: str, head: bytes) -> type[Source]:
         from ._jpeg import JpegSource
 
         return JpegSource
-    if head.startswith(b"\x89PNG\r\n\x1a\n") or (head[:2] == b"BM" and head[15:18] == bytes(3)):
-        from ._bitmap import BitmapSource
+    if head.startswith(b"\x89PNG\r\n\x1a\n"):
+        from ._png import PngSource
 
-        return BitmapSource
+        return PngSource
+    if head.startswith(b"BM") and head[15:18] == bytes(3):
+        from ._bmp import BmpSource
+
+        return BmpSource
     if head.startswith((b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")):
         from ._tiff import TiffSource
 

@@ -23,22 +23,23 @@ class _Plane(NamedTuple):
 class TiffSource(Source):
     def __init__(self, file: BinaryIO) -> None:
         self._planes: list[_Plane] = []
-        with _open(file) as tiff:
-            offsets = _page_offsets(tiff, file)
-            for offset in offsets:
-                page = _page(tiff, offset)
-                if len(offsets) > 1 and (page.is_reduced or page.is_mask):
-                    continue
-                stacked = _stacked_behind(page, tiff) if len(offsets) == 1 else 1
-                count = stacked * _count_planes(page)
-                rows, cols = page.imagelength, page.imagewidth
-                check_limits(rows, cols, len(self._planes) + count)
-                check_limits(rows, cols * _count_planes(page))  # They are decoded together.
-                ends = np.add(page.dataoffsets, np.multiply(page.databytecounts, stacked))
-                if ends.max() > file_size(file):
-                    raise ValueError(CUT_SHORT)
-                shape = upright_shape(rows, cols, _orientation(page))
-                self._planes += [_Plane(offset, number, shape) for number in range(count)]
+        self._opened: tuple[BinaryIO, TiffFile] | None = None
+        tiff = self._open(file)
+        offsets = _page_offsets(tiff, file)
+        for offset in offsets:
+            page = _page(tiff, offset)
+            if len(offsets) > 1 and (page.is_reduced or page.is_mask):
+                continue
+            stacked = _stacked_behind(page, tiff) if len(offsets) == 1 else 1
+            count = stacked * _count_planes(page)
+            rows, cols = page.imagelength, page.imagewidth
+            check_limits(rows, cols, len(self._planes) + count)
+            check_limits(rows, cols * _count_planes(page))  # They are decoded together.
+            ends = np.add(page.dataoffsets, np.multiply(page.databytecounts, stacked))
+            if ends.max() > file_size(file):
+                raise ValueError(CUT_SHORT)
+            shape = upright_shape(rows, cols, _orientation(page))
+            self._planes += [_Plane(offset, number, shape) for number in range(count)]
         if not self._planes:
             raise ValueError("it has no page of full resolution. Export it again.")
         self.n_frames = len(self._planes)
@@ -48,22 +49,25 @@ class TiffSource(Source):
 
     def picture(self, file: BinaryIO, index: int) -> Picture:
         plane = self._planes[index]
-        with _open(file) as tiff:
-            page = _page(tiff, plane.page_offset)
-            behind, number = divmod(plane.number, _count_planes(page))
-            if behind:
-                data = read_exactly(file, page.dataoffsets[0] + behind * page.nbytes, page.nbytes)
-                stored = data.view(np.dtype(page.dtype).newbyteorder(tiff.byteorder))
-            else:
-                stored = page.asarray(maxworkers=1)
-            pixels = _interpret(page, stored.reshape(page.shaped), number)
-            pixels = turn_upright(pixels, _orientation(page))
+        tiff = self._open(file)
+        page = _page(tiff, plane.page_offset)
+        behind, number = divmod(plane.number, _count_planes(page))
+        if behind:
+            data = read_exactly(file, page.dataoffsets[0] + behind * page.nbytes, page.nbytes)
+            stored = data.view(np.dtype(page.dtype).newbyteorder(tiff.byteorder))
+        else:
+            stored = page.asarray(maxworkers=1)
+        pixels = _interpret(page, stored.reshape(page.shaped), number)
+        pixels = turn_upright(pixels, _orientation(page))
         return picture_without_unit(pixels, self.details(index))
 
-
-def _open(file: BinaryIO) -> TiffFile:
-    file.seek(0)
-    return TiffFile(file)
+    def _open(self, file: BinaryIO) -> TiffFile:
+        """A parser on the caller's file, which serves for the caller's whole run of frames."""
+        opened = self._opened
+        if opened is None or opened[0] is not file:
+            file.seek(0)
+            self._opened = opened = file, TiffFile(file)
+        return opened[1]
 
 
 def _page(tiff: TiffFile, offset: int) -> TiffPage:

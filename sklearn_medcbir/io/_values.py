@@ -42,9 +42,8 @@ def rescale(stored: np.ndarray, slope: float, intercept: float) -> np.ndarray:
     if slope == 1 and intercept == 0:
         return stored
     if stored.dtype.kind in "iu" and slope % 1 == 0 and intercept % 1 == 0:
-        ends = [int(end) * int(slope) + int(intercept) for end in (stored.min(), stored.max())]
         for dtype in (np.int16, np.int32):
-            if max(map(abs, (*ends, slope, intercept))) <= np.iinfo(dtype).max:
+            if _fits(stored, int(slope), int(intercept), np.iinfo(dtype).max):
                 # Whatever wraps round on the way wraps back, because the result fits.
                 values = stored.astype(dtype, copy=False)
                 if slope != 1:
@@ -52,6 +51,15 @@ def rescale(stored: np.ndarray, slope: float, intercept: float) -> np.ndarray:
                 values += int(intercept)
                 return values
     return stored * np.float64(slope) + intercept
+
+
+def _fits(stored: np.ndarray, slope: int, intercept: int, limit: int) -> bool:
+    """Whether the rescaled values stay within ``limit``. Looks only where the dtype may not."""
+    possible = np.iinfo(stored.dtype)
+    return max(abs(slope), abs(intercept)) <= limit and all(
+        abs(bound * slope + intercept) <= limit or abs(int(actual()) * slope + intercept) <= limit
+        for bound, actual in ((possible.min, stored.min), (possible.max, stored.max))
+    )
 
 
 def to_grey(pixels: np.ndarray) -> np.ndarray:

@@ -1,13 +1,9 @@
 import csv
-from pathlib import Path
 
 import numpy as np
-import pydicom
-import pytest
-from numpy.testing import assert_allclose
 
 from sklearn_medcbir.datasets import load_folder
-from sklearn_medcbir.io import ImageReadError, NotAnImageError, read_image, read_pictures
+from sklearn_medcbir.io import ImageReadError, NotAnImageError, read_image
 
 
 def read_cases(shared):

@@ -1,0 +1,13 @@
+"""Patient ids that stand for nobody."""
+
+import re
+
+_PLACEHOLDER = re.compile(
+    r"0*|x+|(anon(ymous|ymi[sz]ed)?|unknown|none|null|na|no|deidentified|removed|redacted"
+    r"|default|dummy|empty|notavailable|unspecified|)(patient)?(id)?"
+)
+
+
+def is_placeholder(patient: str) -> bool:
+    """Whether an id is blank, or is what anonymisers and typists put in place of one."""
+    return bool(_PLACEHOLDER.fullmatch(re.sub(r"[\W_]", "", patient.lower())))

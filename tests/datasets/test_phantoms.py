@@ -1,0 +1,43 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from sklearn.model_selection import PredefinedSplit, cross_val_score
+from sklearn.neighbors import KNeighborsClassifier
+
+from sklearn_medcbir.datasets import load_folder, make_phantoms, write_phantoms
+from sklearn_medcbir.io import read_pictures
+
+SMALL = {"n_patients": 3, "n_levels": 2, "n_slices": 2, "size": 24}
+
+
+def test_the_seed_decides_the_images():
+    images = make_phantoms(**SMALL).images
+    assert (images.shape, images.dtype) == ((12, 24, 24), np.int16)
+    assert len(np.unique(images, axis=0)) == 12
+    assert_array_equal(make_phantoms(**SMALL).images, images)
+    assert (make_phantoms(**SMALL, random_state=1).images != images).any()
+
+
+def test_levels_can_be_told_apart_across_patients():
+    data = make_phantoms(n_levels=7, size=32)
+    assert len(set(zip(data.groups, data.folds, strict=True))) == data.n_patients
+    flat, folds = data.images.reshape(len(data.images), -1), PredefinedSplit(data.folds)
+    assert cross_val_score(KNeighborsClassifier(1), flat, data.target, cv=folds).mean() > 0.6
+
+
+def test_written_phantoms_read_back(tmp_path):
+    made, paths = make_phantoms(**SMALL), write_phantoms(tmp_path, **SMALL)
+    found = load_folder(tmp_path)
+    order = [paths.index(frame.path) for frame in found.images]
+    pictures = list(read_pictures(found.images))
+    assert found.keys() == made.keys()
+    assert_array_equal([picture.pixels for picture in pictures], made.images[order])
+    assert {picture.details.unit for picture in pictures} == {"hu"}
+    assert_array_equal(found.target, made.target[order])
+    assert_array_equal(found.groups, made.groups[order])
+
+
+@pytest.mark.parametrize(("name", "value"), [("n_patients", 0), ("n_levels", 8), ("size", 4)])
+def test_a_bad_parameter_is_named(name, value):
+    with pytest.raises(ValueError, match=name):
+        make_phantoms(**{name: value})
