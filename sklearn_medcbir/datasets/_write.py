@@ -48,26 +48,25 @@ def write_phantoms(folder: PathLike, **parameters: Any) -> list[Path]:
         number = at % per_patient + 1
         # Ids follow from the pixels, so that equal calls write equal files.
         scan = hashlib.sha256(data.images[at + 1 - number].tobytes()).hexdigest()
+        tags: dict[Any, Any] = {
+            "SOPClassUID": uid.CTImageStorage,
+            "SOPInstanceUID": uid.generate_uid(entropy_srcs=[scan, str(number)]),
+            "StudyInstanceUID": uid.generate_uid(entropy_srcs=[scan, "study"]),
+            "SeriesInstanceUID": uid.generate_uid(entropy_srcs=[scan, "series"]),
+            "SeriesDescription": "Synthetic phantom",
+            "PatientID": patient,
+            "Modality": "CT",
+            "ImageType": ["DERIVED", "SECONDARY", "AXIAL"],
+            "InstanceNumber": number,
+            "ImagePositionPatient": [0, 0, -number * _SLICE_PITCH_MM],
+            "ImageOrientationPatient": [1, 0, 0, 0, 1, 0],
+            "PixelSpacing": [round(_FIELD_OF_VIEW_MM / len(image), 6)] * 2,
+            "RescaleSlope": 1,
+            "RescaleIntercept": -1024,
+            "RescaleType": "HU",
+        }
         dataset = Dataset()
-        dataset.update(
-            {
-                "SOPClassUID": uid.CTImageStorage,
-                "SOPInstanceUID": uid.generate_uid(entropy_srcs=[scan, str(number)]),
-                "StudyInstanceUID": uid.generate_uid(entropy_srcs=[scan, "study"]),
-                "SeriesInstanceUID": uid.generate_uid(entropy_srcs=[scan, "series"]),
-                "SeriesDescription": "Synthetic phantom",
-                "PatientID": patient,
-                "Modality": "CT",
-                "ImageType": ["DERIVED", "SECONDARY", "AXIAL"],
-                "InstanceNumber": number,
-                "ImagePositionPatient": [0, 0, -number * _SLICE_PITCH_MM],
-                "ImageOrientationPatient": [1, 0, 0, 0, 1, 0],
-                "PixelSpacing": [round(_FIELD_OF_VIEW_MM / len(image), 6)] * 2,
-                "RescaleSlope": 1,
-                "RescaleIntercept": -1024,
-                "RescaleType": "HU",
-            }
-        )
+        dataset.update(tags)
         dataset.set_pixel_data(image + 1024, "MONOCHROME2", 16, generate_instance_uid=False)
         path = Path(folder, label, f"{patient}_{number:03}.dcm")
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -34,7 +34,7 @@ class TiffSource(Source):
             count = stacked * _count_planes(page)
             rows, cols = page.imagelength, page.imagewidth
             check_limits(rows, cols, len(self._planes) + count)
-            check_limits(rows, cols * _count_planes(page))  # They are decoded together.
+            _check_decoded_size(page)
             ends = np.add(page.dataoffsets, np.multiply(page.databytecounts, stacked))
             if ends.max() > file_size(file):
                 raise ValueError(CUT_SHORT)
@@ -93,6 +93,14 @@ def _page_offsets(tiff: TiffFile, file: BinaryIO) -> list[int]:
         tags = number_at(offset, form.tagnoformat)
         offset = number_at(offset + form.tagnosize + tags * form.tagsize, form.offsetformat)
     return list(offsets)
+
+
+def _check_decoded_size(page: TiffPage) -> None:
+    """A page's planes are decoded together, and a tile may be larger than its page."""
+    layers = max(_count_planes(page), page.imagedepth * page.samplesperpixel // 4)
+    check_limits(
+        max(page.imagelength, page.tilelength), max(page.imagewidth, page.tilewidth) * layers
+    )
 
 
 def _stacked_behind(page: TiffPage, tiff: TiffFile) -> int:

@@ -45,7 +45,7 @@ def rescale(stored: np.ndarray, slope: float, intercept: float) -> np.ndarray:
         for dtype in (np.int16, np.int32):
             if _fits(stored, int(slope), int(intercept), np.iinfo(dtype).max):
                 # Whatever wraps round on the way wraps back, because the result fits.
-                values = stored.astype(dtype, copy=False)
+                values: np.ndarray = stored.astype(dtype, copy=False)
                 if slope != 1:
                     values *= int(slope)
                 values += int(intercept)

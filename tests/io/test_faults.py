@@ -107,6 +107,11 @@ def write_boastful_files(folder):
     ]:
         (folder / name).write_bytes(data)
         yield folder / name, words
+    tifffile.imwrite(folder / "tile.tif", STACK[0], tile=(32, 32), compression="zlib")
+    with tifffile.TiffFile(folder / "tile.tif", mode="r+b") as tiff:
+        for tag in ("TileWidth", "TileLength"):
+            tiff.pages[0].tags[tag].overwrite(60000)
+    yield folder / "tile.tif", "limit"
     yield save(dicom(STACK, Rows=60000, Columns=60000), folder / "wide.dcm"), "limit"
     yield save(dicom(STACK, NumberOfFrames=2_000_000_000), folder / "long.dcm"), "limit"
     yield save(dicom(STACK, Rows=16000, Columns=16000), folder / "deep.dcm"), "it holds"
