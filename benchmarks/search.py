@@ -18,6 +18,7 @@ K = 10
 # Metric, queries, gallery rows, bins.
 BATCHES = [
     ("intersection", 1000, 1000, 200),
+    ("intersection", 1000, 5000, 200),
     ("intersection", 1000, 20_000, 200),
     ("intersection", 1000, 1000, 2048),
     ("intersection", 1000, 5000, 2048),
@@ -78,7 +79,7 @@ def main() -> None:
     header = ["Metric", "Queries", "Gallery", "Bins", "Peer", "Our time", "Its time", "Ratio"]
     print_table(f"Top {K}, one core", header, measure(BATCHES + SINGLES, 1))
     cores = cpu_count()
-    print_table(f"Top {K}, {cores} cores", header, measure([BATCHES[1], SINGLES[0]], cores))
+    print_table(f"Top {K}, {cores} cores", header, measure([BATCHES[2], SINGLES[0]], cores))
 
 
 if __name__ == "__main__":

@@ -18,7 +18,7 @@ from ..io._read import path_of
 Batch = Any
 
 # What one step may take in and give out at once, on one core.
-_BATCH_BYTES = 2**24
+_BATCH_BYTES = 2**23
 # A file's size says little about its pixels, so files are read in shorter batches.
 _MOST_FILES = 64
 _MOST_ARRAYS = 1024
@@ -100,6 +100,7 @@ class Stream(BaseEstimator):
             return
         for batch in self._steps[first_step].stream(X):
             yield from self.batches(batch, first_step + 1)
+            del batch  # Before the next is made.
 
     def transform(self, X: Batch) -> Batch:
         """The whole output for ``X``."""

@@ -121,7 +121,7 @@ def evaluate_retrieval(
         hits=hits,
         distances=distances,
         protocol=_protocol(None if cv is None else len(folds), groups is not None, supervised)
-        + _caveats(len(X) - len(labelled), np.count_nonzero(n_relevant == 0)),
+        + _caveats(len(X) - len(labelled), int(np.sum(n_relevant == 0))),
     )
 
 
@@ -165,7 +165,7 @@ def _search_fold(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Fit clones of the steps on a gallery and search it. ``queries=None`` is leave-one-out."""
     *encoders, last = clone(steps)
-    overlap = np.isin(query_groups, gallery_groups).any()
+    overlap = bool(np.isin(query_groups, gallery_groups).any())
     must_exclude = overlap and (patients or queries is not None)
     if must_exclude and not has_fit_parameter(last, "groups"):
         raise ValueError(

@@ -52,7 +52,7 @@ def prepare(vectors: Any, metric: str, *, copy: bool = True) -> np.ndarray:
         block = vectors[start : start + step]
         _check_range(block, metric)
         if scaled:
-            prepared[start : start + step] = _scale(block, metric)
+            _scale(block, metric, prepared[start : start + step])
         elif not in_place:
             prepared[start : start + step] = block
     return prepared
@@ -85,8 +85,11 @@ def _check_range(block: np.ndarray, metric: str) -> None:
         )
 
 
-def _scale(block: np.ndarray, metric: str) -> np.ndarray:
-    rows = block.astype(np.float64, order="C")
-    sizes = np.sqrt(np.einsum("ij,ij->i", rows, rows)) if metric == "cosine" else rows.sum(axis=1)
-    rows *= 1 / np.maximum(sizes, np.finfo(np.float64).tiny)[:, None]
-    return rows
+def _scale(block: np.ndarray, metric: str, out: np.ndarray) -> None:
+    if metric == "cosine":  # Small squares would vanish in float32.
+        rows = np.ascontiguousarray(block, dtype=np.float64)
+        sizes = np.sqrt(np.einsum("ij,ij->i", rows, rows))
+    else:
+        rows = np.ascontiguousarray(block, dtype=np.result_type(block, np.float32))
+        sizes = rows.sum(axis=1)
+    np.divide(rows, np.where(sizes > 0, sizes, 1)[:, None], out=out)

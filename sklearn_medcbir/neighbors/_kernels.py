@@ -21,7 +21,7 @@ from ._tile import lowest_bit, tile
 NO_HIT = 0x7F800000_FFFFFFFF  # Distance infinity, index -1.
 
 # This much of the gallery stays in the second-level cache while all queries pass over it.
-_BLOCK_BYTES = 2**18
+_BLOCK_BYTES = 2**19
 _LARGEST_COARSE = 2**16 - 1
 
 
@@ -34,7 +34,8 @@ def _worst(heaps: np.ndarray, query: int) -> np.float32:
 def _offer(heaps: np.ndarray, query: int, distance: float, row: int) -> None:
     """Put a hit in the place of the query's worst, if it is better."""
     # Rounding can leave a distance just under zero, and then its bits are negative too.
-    key = max(np.int64(np.float32(distance).view(np.int32)), 0) << 32 | row
+    bits = np.int64(np.float32(distance).view(np.int32))
+    key = np.maximum(bits, 0) << 32 | row
     size, at = heaps.shape[1], 0
     if size <= 16:  # A sorted list is a heap too, and it needs no branch that may be mispredicted.
         while at + 1 < size:
@@ -59,7 +60,7 @@ def _is_blank(vectors: np.ndarray, row: int) -> bool:
     return at == vectors.shape[1]
 
 
-@kernel(fastmath=True)
+@kernel(fastmath=True, inline=True)
 def _coarse_scale(queries: np.ndarray, lanes: int) -> np.float32:
     """The largest scale at which no lane's sum overflows. It is at most the query's own."""
     n_bins, largest = queries.shape[1], np.float32(1 / lanes)
@@ -67,9 +68,8 @@ def _coarse_scale(queries: np.ndarray, lanes: int) -> np.float32:
     for query in range(len(queries)):
         sums[:] = 0
         for start in range(0, n_bins, lanes):
-            bins = queries[query, start : start + lanes]
-            for lane in range(len(bins)):
-                sums[lane] += bins[lane]
+            for lane in range(min(lanes, n_bins - start)):
+                sums[lane] += queries[query, np.uint64(start + lane)]
         for lane in range(lanes):
             largest = max(largest, sums[lane])
     # Each bin is rounded up by under 1, and the sums above are a little off too.
@@ -95,10 +95,9 @@ def _coarse_zeros(n_rows: int, n_bins: int, lanes: int) -> np.ndarray:
 def scan_for(metric: str, n_queries: int, n_bins: int) -> Callable[..., None]:
     """The scan that suits a search, with a tile that fits the processor's registers."""
     lanes = _register_lanes()
-    if n_queries < 3:
-        return _make_scan(metric, 1, 8, lanes if n_bins >= lanes else 1, False)
+    height, width = (1, 4) if n_queries < 3 else (6, 4) if lanes == 16 else (4, 2)
     screened = metric == "intersection" and n_queries >= 32 and 64 <= n_bins <= 2**15
-    return _make_scan(metric, 4, 4 if lanes == 16 else 2, lanes if n_bins >= lanes else 1, screened)
+    return _make_scan(metric, height, width, lanes if n_bins >= lanes else 1, screened)
 
 
 @cache
@@ -139,7 +138,7 @@ def _make_scan(
             shift = np.float32(gain * ((n_bins // lanes + 16) * 2.0**-23 - 1))
             coarse_queries = _coarse_zeros(len(queries), n_bins, 2 * lanes)
             coarse_block = _coarse_zeros(block_size, n_bins, 2 * lanes)
-            places = np.empty(block_size, np.int64)
+            places, exact = np.empty(block_size, np.int64), np.empty(1, np.float32)
             for query in range(len(queries)):
                 _coarsen(queries, query, gain, coarse_queries, query)
 
@@ -171,15 +170,16 @@ def _make_scan(
                         pair = lowest_bit(passed)
                         passed &= passed - 1
                         i, place = pair // width, at + pair % width
-                        if place >= n_rows:
+                        if place >= n_rows or found[pair] >= bounds[i]:
                             continue
                         query, row = first + i, rows[place]
                         if len(query_groups) and query_groups[query] == gallery_groups[row]:
                             continue
+                        distance = found[pair]
                         if screened:
                             tile(metric, 1, 1, lanes, queries, query,
-                                 gallery, rows, place, n_rows, bounds, found)  # fmt: skip
-                        distance = found[0 if screened else pair]
+                                 gallery, rows, place, n_rows, bounds, exact)  # fmt: skip
+                            distance = exact[0]
                         if mend_blanks and (_is_blank(queries, query) or _is_blank(gallery, row)):
                             distance = np.float32(1)
                         _offer(heaps, query, distance, row)

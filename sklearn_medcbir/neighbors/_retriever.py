@@ -80,7 +80,8 @@ class HistogramIntersectionNeighbors(ClassifierMixin, BaseEstimator):
         groups : array-like of shape (n,), default=None
             The patients, so that queries can leave out their own.
         """
-        vars(self).pop("gallery_", None)
+        if self.__sklearn_is_fitted__():
+            del self.gallery_
         return self.partial_fit(X, y, groups=groups)
 
     def partial_fit(self, X: Any, y: Any = None, classes: Any = None, groups: Any = None) -> Self:

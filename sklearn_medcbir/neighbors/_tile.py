@@ -16,7 +16,7 @@ from numba.extending import intrinsic
 
 _FLOAT, _INT32, _INT64 = ir.FloatType(), ir.IntType(32), ir.IntType(64)
 # How far ahead of a lone query the gallery is fetched from memory, in floats.
-_LOOKAHEAD = 1600
+_LOOKAHEAD = 1200
 
 
 def _filled(like: Any, value: float) -> Any:
@@ -59,14 +59,16 @@ def _add_terms(builder: Any, metric: str, total: Any, a: Any, b: Any) -> Any:
 
 def _add_lanes(builder: Any, totals: list[Any], add: Any) -> Any:
     """One vector that holds the sum of each of ``totals``."""
-    n_sums = len(totals)
+    n_sums, n_padded = len(totals), 1 << (len(totals) - 1).bit_length()
+    totals = totals + [_filled(totals[0], 0)] * (n_padded - n_sums)
     while len(totals) > 1:
         both = range(2 * totals[0].type.count)
-        totals = [_pick(builder, *totals[at : at + 2], both) for at in range(0, len(totals), 2)]
+        halves = zip(totals[::2], totals[1::2], strict=True)
+        totals = [_pick(builder, first, second, both) for first, second in halves]
     sums = totals[0]
-    while sums.type.count > n_sums:
+    while sums.type.count > n_padded:
         sums = add(*(_pick(builder, sums, sums, range(at, sums.type.count, 2)) for at in (0, 1)))
-    return sums
+    return _pick(builder, sums, sums, range(n_sums))
 
 
 def _lane_totals(
@@ -86,8 +88,9 @@ def _lane_totals(
             a = load(query)
             for total, b in zip(totals[at * len(rows) :], row_bins, strict=False):
                 builder.store(_add_terms(builder, metric, builder.load(total), a, b), total)
-        for row in rows if len(queries) == 1 < len(rows) else ():
-            ahead = builder.gep(row, [builder.add(start, _INT64(_LOOKAHEAD))])
+        for at in range(len(rows)) if len(queries) == 1 < len(rows) else ():
+            passed = builder.mul(start, _INT64(len(rows)))
+            ahead = builder.gep(rows[0], [builder.add(passed, _INT64(_LOOKAHEAD + at * lanes))])
             ahead = builder.bitcast(ahead, cgutils.voidptr_t)
             _call(builder, "llvm.prefetch.p0", ir.VoidType(), ahead, *map(_INT32, (0, 3, 1)))
 
@@ -123,8 +126,7 @@ def _distances(builder: Any, metric: str, lanes: int, *operands: Any) -> Any:
     return builder.fmul(sums, _filled(sums, 0.5)) if metric == "cosine" else sums
 
 
-@intrinsic(prefer_literal=True)
-def tile(  # type: ignore[no-untyped-def]
+def _tile(  # type: ignore[no-untyped-def]
     typing, metric, height, width, lanes, queries, first, gallery, rows, at, n_rows, bounds, out
 ):
     """Write the distances of ``queries[first:]`` to ``gallery[rows[at:n_rows]]`` into ``out``.
@@ -164,11 +166,14 @@ def tile(  # type: ignore[no-untyped-def]
     return index(metric, height, width, lanes, *kinds), generate
 
 
-@intrinsic
-def lowest_bit(typing: Any, bits: Any) -> Any:
+def _lowest_bit(typing: Any, bits: Any) -> Any:
     """The position of the lowest bit that is set."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.cttz(values[0], cgutils.true_bit)
 
     return numba.int64(numba.int64), generate
+
+
+tile: Any = intrinsic(prefer_literal=True)(_tile)
+lowest_bit: Any = intrinsic(_lowest_bit)

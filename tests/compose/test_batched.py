@@ -1,5 +1,6 @@
 import os
 import threading
+import time
 import tracemalloc
 
 import numpy as np
@@ -15,7 +16,7 @@ from sklearn.preprocessing import FunctionTransformer, Normalizer
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from sklearn_medcbir import BatchedTransformer, ImageLoader, LocalRadonPattern
-from sklearn_medcbir.compose._batched import _shares, _workers
+from sklearn_medcbir.compose._workers import _shares, _workers
 from sklearn_medcbir.io import Frame, ImageReadError
 
 IMAGES = np.random.default_rng(0).integers(256, size=(30, 12, 12), dtype=np.uint8)
@@ -82,7 +83,7 @@ def test_what_passes_between_steps_never_piles_up(sides, in_union):
     BatchedTransformer(make_union(steps) if in_union else steps).transform(images)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 40e6  # All the maps take 393 MB.
+    assert peak < 20e6  # All the maps take 393 MB.
 
 
 def test_the_output_is_held_once():
@@ -112,6 +113,19 @@ def test_tasks_end_where_files_do():
     long_tasks = [part for part in _shares(frames, 2, None) if part.stop - part.start > 10]
     assert len(long_tasks) >= 3
     assert all(part.stop % 7 == 0 for part in long_tasks)
+
+
+def test_an_error_stops_the_other_workers():
+    seen = []
+
+    def fail_at_the_first(image):
+        seen.append(1 / image)
+        time.sleep(0.01)
+
+    batched = BatchedTransformer(for_each(fail_at_the_first), batch_size=1, n_jobs=2)
+    with pytest.raises(ZeroDivisionError):
+        batched.transform(range(2000))
+    assert len(seen) < 300
 
 
 def blas_threads():
