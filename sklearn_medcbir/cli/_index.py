@@ -50,14 +50,20 @@ def index(
     Run it again to add new and changed files, forget deleted ones, or carry on after a stop. The
     index remembers its retriever and its label table.
     """
-    from ..index import ImageIndex, UpdateWarning
+    from ..index._settled import count_if_settled
 
-    warnings.simplefilter("ignore", UpdateWarning)  # The whole report is printed.
     chosen = None
     if retriever or supervised or intensity or window:
         chosen = options.retriever_from(
             retriever, supervised=supervised, intensity=intensity, window=window
         )
+    elif n_images := count_if_settled(index, folder, labels):
+        show(f"{index} holds {count(n_images, 'image')}. Nothing has changed.")
+        return
+
+    from ..index import ImageIndex, UpdateWarning
+
+    warnings.simplefilter("ignore", UpdateWarning)  # The whole report is printed.
     with _cluster(scheduler) if scheduler else nullcontext(), progress() as advance:
         built: Any = ImageIndex.build(
             index, folder, chosen, labels=labels, n_jobs=jobs, progress=advance

@@ -39,7 +39,8 @@ def evaluate_dataset(
                 descriptions[at] = result.description
 
     describer = FrameDescriber(recipe.describe)
-    Rounds(recipe.n_jobs, progress).run(name, describer, labelled, data.images.__getitem__, keep)
+    rounds = Rounds(recipe, recipe.n_jobs, progress)
+    rounds.run(name, describer, labelled, data.images.__getitem__, keep)
     used = [at for at in descriptions if data.images[at].path not in failed]
     if not used:
         path, reason = next(iter(failed.items()))

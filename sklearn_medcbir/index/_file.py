@@ -5,10 +5,9 @@ import secrets
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
-
-from ._model import StoredModel
 
 FORMAT_VERSION = 1
 APPLICATION_ID = int.from_bytes(b"MCBI")
@@ -51,6 +50,15 @@ CREATE TABLE descriptions (
 """
 
 
+@dataclass
+class StoredModel:
+    """JSON text, and the ``.npy`` files that it names by their SHA-256."""
+
+    text: str = ""
+    arrays: dict[str, bytes] = field(default_factory=dict)
+    foreign: set[type] = field(default_factory=set)  # Classes that a reader has to trust.
+
+
 class Database(sqlite3.Connection):
     """A connection to an index, inside a transaction."""
 
@@ -77,7 +85,7 @@ class Database(sqlite3.Connection):
         return [row[0] for row in self.execute(query, parameters)]
 
     def get_model(self, key: str) -> StoredModel:
-        arrays = self.execute("SELECT sha256, npy FROM arrays")
+        arrays = self.execute("SELECT sha256, npy FROM arrays WHERE model IN ('recipe', ?)", (key,))
         return StoredModel(self.get(key), dict(arrays))
 
     def put_model(self, key: str, model: StoredModel | None) -> None:
@@ -93,8 +101,8 @@ class Database(sqlite3.Connection):
             self.put("finished", False)
             self._commit()
 
-    def finish(self, *, complete: bool = True) -> None:
-        """Commit the end of an update. If rows were deleted, first rewrite the file without them.
+    def compact(self) -> None:
+        """If anything was deleted, rewrite the file without it.
 
         ``secure_delete`` alone can leave copies of a row in pages that it once passed through.
         """
@@ -102,6 +110,11 @@ class Database(sqlite3.Connection):
             self.put("finished", False)
             self._commit(then="VACUUM")
             self.put("has_traces", False)
+
+    def finish(self, *, complete: bool = True, settled: str | None = None) -> None:
+        """Commit the end of an update. ``settled`` is its stamp, if it went without a fault."""
+        self.compact()
+        self.put("settled", settled)
         unread = self.value("SELECT 1 FROM files WHERE status = 'new'")
         self.put("finished", bool(complete and not unread))
         if self.changed:
@@ -136,7 +149,7 @@ def writing(path: Path, *, create: bool = False) -> Iterator[Database]:
         with suppress(FileExistsError):
             os.close(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
     with _connect(path) as db:
-        for setting in ("page_size = 8192", "foreign_keys = ON", "secure_delete = ON"):
+        for setting in ("page_size = 8192", "foreign_keys = ON", "secure_delete = FAST"):
             db.execute(f"PRAGMA {setting}")
         _lock(db)
         if _is_blank(db):

@@ -117,7 +117,7 @@ class ImageIndex:
         try:
             with writing(path, create=True) as db:
                 recipe = _settle_recipe(db, recipe)
-                rounds = Rounds(n_jobs or recipe.n_jobs, progress)
+                rounds = Rounds(recipe, n_jobs or recipe.n_jobs, progress)
                 try:
                     report = Update(db, recipe, rounds).run(images, labels, patients)
                 except ValueError:
@@ -164,7 +164,7 @@ class ImageIndex:
         check_n_jobs(self.n_jobs)
         with writing(self.path) as db:
             self._check_identity(db)
-            rounds = Rounds(self.n_jobs, progress)
+            rounds = Rounds(self._recipe, self.n_jobs, progress)
             report = Update(db, self._recipe, rounds).run(images, labels, patients)
         self._announce(report)
         return report

@@ -6,7 +6,6 @@ import io
 import json
 import os
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -15,6 +14,8 @@ from sklearn.pipeline import FeatureUnion, Pipeline
 
 import sklearn_medcbir
 
+from ._file import StoredModel
+
 # Their other parameters differ between releases of scikit-learn and change no result.
 _CONTAINERS: dict[type, tuple[str, ...]] = {
     Pipeline: ("steps",),
@@ -22,15 +23,6 @@ _CONTAINERS: dict[type, tuple[str, ...]] = {
 }
 # These describe the machine that does the work, not the result.
 _OF_THE_MACHINE = {"memory", "n_jobs", "batch_size", "device"}
-
-
-@dataclass
-class StoredModel:
-    """JSON text, and the ``.npy`` files that it names by their SHA-256."""
-
-    text: str = ""
-    arrays: dict[str, bytes] = field(default_factory=dict)
-    foreign: set[type] = field(default_factory=set)  # Classes that a reader has to trust.
 
 
 def dump_model(estimator: BaseEstimator) -> StoredModel:

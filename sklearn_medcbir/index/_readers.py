@@ -42,6 +42,8 @@ def pixel_hash(pixels: np.ndarray) -> bytes:
 class HeaderReader(ArrayOutputMixin, StatelessTransformer):
     """From paths to a ``Header`` or a ``Problem`` for each."""
 
+    holds_gil = True
+
     def transform(self, X: Any) -> list[Header | Problem]:
         return [self._read(path) for path in X]
 
@@ -55,6 +57,8 @@ class HeaderReader(ArrayOutputMixin, StatelessTransformer):
 
 class FrameDescriber(ArrayOutputMixin, StatelessTransformer):
     """From images to a ``Described`` or a ``Problem`` for each, decoding each once."""
+
+    holds_gil = False
 
     def __init__(self, describe: Any) -> None:
         self.describe = describe

@@ -17,8 +17,8 @@ from .._validation import check_choice
 from ..compose import BatchedTransformer, make_retriever
 from ..io import ImageLoader
 from ..neighbors import METRICS, HistogramIntersectionNeighbors, prepare
-from ._file import Database
-from ._model import StoredModel, dump_model, load_model
+from ._file import Database, StoredModel
+from ._model import dump_model, load_model
 
 # Matrix products round by their shape. In blocks of one length, a resumed build rounds alike.
 BLOCK = 64
@@ -40,7 +40,7 @@ class Recipe:
         self.n_jobs = batched[0].n_jobs if batched else -1
         if batched:
             self.describe.set_params(memory=batched[0].memory, batch_size=batched[0].batch_size)
-        self.describe.fit(None)
+        self.describe._check_parameters()
         check_choice("metric", self.metric, METRICS)
         self.stored = dump_model(self.pipeline())
         self.trusted = {*trusted, *self.stored.foreign}
@@ -78,6 +78,12 @@ class Recipe:
         return self.learns and learns_from_labels(self.encode)
 
     @property
+    def suits_processes(self) -> bool:
+        """A user's class may not pickle, and a network must not be loaded once for each core."""
+        steps = leaves(self.describe.transformer)
+        return not self.stored.foreign and not any(hasattr(step, "device") for step in steps)
+
+    @property
     def mixes_units(self) -> bool:
         """Whether the loader brings Hounsfield units and other values to one scale."""
         return all(
@@ -109,7 +115,7 @@ class Recipe:
             raise ValueError(
                 f"An index cannot store {chain(encoder)}: it keeps only parameters and fitted "
                 "attributes whose names end in '_', and with those alone the result differs. "
-                "Keep all that a step learns in such attributes."
+                "Keep all that a step learns in such attributes, as arrays or numbers."
             ) from error
         return model
 

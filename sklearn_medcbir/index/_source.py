@@ -13,6 +13,7 @@ from ..datasets import label_files, walk_folder
 from ..io._read import as_list, path_of
 from ._records import Report
 from ._roots import Roots, normal, relative_path
+from ._settled import remembered_table, stamp
 
 _OWN_ENDINGS = ("", "-journal")
 
@@ -25,6 +26,7 @@ class Source:
     labels: list[Any] | None
     patients: list[str | None] | None
     folder: Path | None = None
+    stamp: str | None = None
 
 
 def read_source(roots: Roots, images: Any, labels: Any, patients: Any, report: Report) -> Source:
@@ -105,18 +107,16 @@ def _from_folder(roots: Roots, folder: Path, table: Any, report: Report) -> Sour
     own = {f"{db.path.name}{ending}" for ending in _OWN_ENDINGS}
     files = [f for f in files if f.name not in own or f.parent.resolve() != db.path.parent]
 
-    remembered = db.value("SELECT label_table FROM roots WHERE id = ?", root)
-    if table is None and remembered:
-        table = normal(top / os.fsdecode(remembered))
-        if not table.exists():
-            report.notes.append(
-                f"The label table {table} is gone, so labels stay as they were and new files get "
-                "none. Name the table again."
-            )
-            return Source(files, None, None, folder)
+    if table is None and (table := remembered_table(db, root, top)) and not table.exists():
+        report.notes.append(
+            f"The label table {table} is gone, so labels stay as they were and new files get "
+            "none. Name the table again."
+        )
+        return Source(files, None, None, folder)
     if not files:
         return Source(files, None, None, folder)
     others = [] if top == folder else [f for f in walk_folder(top)[0] if folder not in f.parents]
+    before = stamp(db, folder, table) if top == folder else None
     known = label_files(top, files + others, table)
     report.label_source, report.missing = known.source, known.missing
-    return Source(files, known.labels[: len(files)], known.patients[: len(files)], folder)
+    return Source(files, known.labels[: len(files)], known.patients[: len(files)], folder, before)

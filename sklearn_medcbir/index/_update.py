@@ -37,9 +37,9 @@ class Update:
 
     def run(self, images: Any, labels: Any, patients: Any) -> Report:
         before = self._kinds()
-        files = self._take_stock(
-            read_source(self.catalog.roots, images, labels, patients, self.report)
-        )
+        source = read_source(self.catalog.roots, images, labels, patients, self.report)
+        files, stamp = self._take_stock(source), source.stamp
+        del source
         n_kept = count_vectors(self.db)
         if not n_kept:
             forget_model(self.db)
@@ -55,12 +55,14 @@ class Update:
         if n_kept and self.recipe.learns and self.report.n_fitted is None:
             self._note_what_is_unlearnt(self._kinds() - before)
         self.catalog.roots.record()
-        self.db.finish()
+        faults = self.report.failed or self.report.missing or self.report.notes
+        self.db.finish(settled=None if faults else stamp)
         return self.report
 
     def _take_stock(self, source: Source) -> list[int]:
         """Bring the rows of files and frames up to date, reading only the headers of new files."""
         db, catalog = self.db, self.catalog
+        was_finished = bool(db.get("finished"))
         files = catalog.register(source.images, self.report)
         present = [file for file in dict.fromkeys(files) if file]
         new = sorted(set(db.column("SELECT id FROM files WHERE status = 'new'")) & set(present))
@@ -68,10 +70,7 @@ class Update:
         self.rounds.run("Reading headers", HeaderReader(), new, catalog.locate, self._store_headers)
         if source.folder:
             if set(db.column("SELECT id FROM files WHERE status = 'image'")).isdisjoint(present):
-                self._list_problems(present)
-                kept = count_vectors(db) and catalog.roots.files_under(source.folder)
-                remark = " (is its drive mounted? Nothing was removed)" if kept else ""
-                raise self._nothing_found(f"Found no readable image in {source.folder}{remark}")
+                raise self._refuse_folder(source.folder, present, was_finished)
             deleted = list(catalog.deleted_from(source.folder, present, self.report))
             self.report.removed = catalog.delete(deleted)
         catalog.enter_frames(source, files, self.report)
@@ -80,6 +79,18 @@ class Update:
         catalog.delete([file for file in waiting if file not in catalog.arrays])
         db.save()
         return present
+
+    def _refuse_folder(self, folder: Path, files: list[int], was_finished: bool) -> ValueError:
+        """Leave the index as it was. A folder that lost every image is likelier a mount point."""
+        self._list_problems(files)
+        known = self.catalog.roots.files_under(folder)
+        was_indexed = any(self.catalog.frames_of([file]) for file in known)
+        if not was_indexed:
+            self.catalog.delete(files)
+            self.catalog.roots.record()
+        self.db.finish(complete=was_finished)
+        remark = " (is its drive mounted? Nothing was removed)" * was_indexed
+        return self._nothing_found(f"Found no readable image in {folder}{remark}")
 
     def _store_headers(self, files: Sequence[int], headers: list[Any]) -> None:
         for file, header in zip(files, headers, strict=True):
@@ -118,9 +129,9 @@ class Update:
             if not missing:
                 self._replace_model(sample)
                 return
-            self.rounds.run(
-                "Describing a sample", self.describer, missing, self.catalog.image, self._stage
-            )
+            work = self.describer, missing, self.catalog.image, self._stage
+            n_ahead = max(0, len(self._pending()) - len(missing))
+            self.rounds.run("Describing a sample", *work, n_ahead=n_ahead)
 
     def _stage(self, ids: Sequence[int], results: list[Any]) -> None:
         is_first = self.db.value("SELECT 1 FROM descriptions") is None
@@ -161,6 +172,7 @@ class Update:
         for part in _parts(staged, 8 * BLOCK):
             self._add(part, [self._staged(block) for block in _parts(part, BLOCK)])
         db.execute("DELETE FROM descriptions")
+        db.compact()  # Now, while the file is small.
         db.save()
         self.report.n_fitted = len(sample)
         self.rounds.progress("Fitting", 1, 1)
