@@ -9,14 +9,18 @@ from typing import Any
 __version__ = "0.1.0"
 
 _NAMES_BY_PACKAGE = {
-    "compose": ["BatchedTransformer", "make_retriever", "retrieve"],
+    "compose": ["BatchedTransformer", "BlockSelector", "BlockUnion", "make_retriever", "retrieve"],
     "descriptors": [
+        "ColorChannel",
+        "DeepEmbedding",
         "EncodedLocalProjections",
         "HistogramOfGradients",
+        "IntensityHistogram",
         "LocalBinaryPattern",
         "LocalDerivativePattern",
         "LocalMeshPattern",
         "LocalPattern",
+        "LocalQuantiles",
         "LocalRadonPattern",
         "LocalTernaryCooccurrencePattern",
         "LocalTernaryPattern",
@@ -24,7 +28,17 @@ _NAMES_BY_PACKAGE = {
         "LocalWaveletPattern",
         "SphericalTernaryPattern",
     ],
-    "encoding": ["BoWEncoder", "ProjectionCompressor"],
+    "encoding": [
+        "BlockBalancer",
+        "BoWEncoder",
+        "LabelEmbedding",
+        "LocalWhitener",
+        "OrientationPooling",
+        "PositionVectors",
+        "ProjectionCompressor",
+        "VLADEncoder",
+        "VectorReducer",
+    ],
     "index": ["ImageIndex", "Match"],
     "io": ["ImageLoader"],
     "neighbors": ["HistogramIntersectionNeighbors"],

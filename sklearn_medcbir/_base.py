@@ -44,10 +44,10 @@ class StatelessTransformer(Transformer):
 
 
 class ArrayOutputMixin:
-    """For a step whose output is no table, so that ``Pipeline.set_output`` passes over it."""
+    """For a step with no named output columns, which ``Pipeline.set_output`` passes over."""
 
     def set_output(self, *, transform: str | None = None) -> Self:
-        """Do nothing: the output has more than two dimensions, so it stays an array."""
+        """Do nothing: the output has no named columns, so it stays an array."""
         return self
 
 

@@ -1,44 +1,51 @@
-"""Threads for kernels that write in place."""
+"""Threads for kernels that write in place, and limits on other libraries' threads."""
 
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import cache
 from itertools import pairwise
+from typing import Any
 
 from joblib import effective_n_jobs
 from threadpoolctl import ThreadpoolController, threadpool_limits
 
-_lock = threading.Lock()
-_limit = ExitStack()
-_holders = 0
+Limit = Callable[[], AbstractContextManager[Any]]
 
 
-@cache
-def _thread_pools() -> ThreadpoolController:
-    return ThreadpoolController()
+def shared_by_threads(limit: Limit) -> Limit:
+    """Make a limit on the whole process safe to hold from several threads.
 
-
-@contextmanager
-def one_blas_thread() -> Iterator[None]:
-    """Hold BLAS to one thread.
-
-    The limit belongs to the process, and limits that overlap in threads would leave it stuck
-    at one. So the first holder sets it and the last one lifts it.
+    Limits that overlap would leave it stuck, so the first holder sets it and the last lifts it.
     """
-    global _holders
-    with _lock:
-        if _holders == 0:
-            _limit.enter_context(_thread_pools().limit(limits=1, user_api="blas"))
-        _holders += 1
-    try:
-        yield
-    finally:
-        with _lock:
-            _holders -= 1
-            if _holders == 0:
-                _limit.close()
+    lock, held, holders = threading.Lock(), ExitStack(), 0
+
+    @contextmanager
+    def hold() -> Iterator[None]:
+        nonlocal holders
+        with lock:
+            if holders == 0:
+                held.enter_context(limit())
+            holders += 1
+        try:
+            yield
+        finally:
+            with lock:
+                holders -= 1
+                if holders == 0:
+                    held.close()
+
+    return hold
+
+
+_thread_pools = cache(ThreadpoolController)
+
+
+@shared_by_threads
+def one_blas_thread() -> AbstractContextManager[Any]:
+    """Hold BLAS to one thread."""
+    return _thread_pools().limit(limits=1, user_api="blas")
 
 
 @contextmanager

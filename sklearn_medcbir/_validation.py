@@ -11,6 +11,8 @@ from scipy.sparse import issparse
 
 Images = Sequence[np.ndarray] | np.ndarray
 
+_BLOCK = 2**18  # Values checked at once, so that the check needs no large array of its own.
+
 
 def _refuse(name: str, value: object, expected: str) -> ValueError:
     return ValueError(f"Got {name}={value!r}. Set {name} to {expected}.")
@@ -47,12 +49,19 @@ def check_n_jobs(n_jobs: Any) -> None:
         raise _refuse("n_jobs", n_jobs, "None, a number of cores, or -1 for all of them")
 
 
+def _is_finite(array: Any) -> bool:
+    if array.dtype.kind != "f":
+        return True
+    step = max(1, _BLOCK * len(array) // max(1, array.size))
+    return all(np.isfinite(array[at : at + step]).all() for at in range(0, len(array), step))
+
+
 def check_values(array: np.ndarray, who: object, what: str) -> None:
     """Refuse an array that holds anything but finite real numbers."""
     name = type(who).__name__
     if array.dtype.kind not in "biuf":
         raise ValueError(f"{name} got {array.dtype} values in {what}. Pass real numbers.")
-    if array.dtype.kind == "f" and not np.isfinite(array).all():
+    if not _is_finite(array):
         raise ValueError(
             f"{name} got NaN or infinity in {what}. "
             "Replace those values first, for example with numpy.nan_to_num."
@@ -100,8 +109,21 @@ def check_images(
                 f"{name} got images of different sizes: {images[0].shape} at 0, "
                 f"{image.shape} at {at}. Put ImageLoader(size=...) before it."
             )
+        # What holds for the first image of a stack holds for all, unless one has a bad value.
+        if stacked and at == 0 and image.dtype.kind != "c" and _is_finite(images):
+            break
         check_values(image, who, f"image {at}")
     return images
+
+
+def check_unit_range(image: np.ndarray, who: object, at: int) -> None:
+    """Refuse an image that is not on the scale from 0 to 1."""
+    low, high = image.min(), image.max()
+    if low < -1e-3 or high > 1 + 1e-3:
+        raise ValueError(
+            f"{type(who).__name__} got values from {low:g} to {high:g} in image {at}, but takes "
+            "0 to 1. Put ImageLoader(intensity='auto') before it."
+        )
 
 
 def check_stack(X: Any, who: object, axes: Sequence[str], source: str) -> np.ndarray:

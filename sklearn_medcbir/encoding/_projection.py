@@ -7,14 +7,9 @@ import numpy as np
 
 from .._base import ArrayOutputMixin, StatelessTransformer, public
 from .._validation import check_choice, check_maps
+from ._interpolation import linear_weights
 
 _RAYS_A_SECTOR = 4  # So that samples on the outermost ring are less than a pixel apart.
-
-
-def _interpolation(positions: np.ndarray, length: int) -> np.ndarray:
-    """Linear weights of an axis's samples, for positions from -1 to 1 between its two ends."""
-    offsets = (positions[..., None] + 1) * (length - 1) / 2 - np.arange(length)
-    return np.maximum(0, 1 - np.abs(offsets))
 
 
 @lru_cache(maxsize=4)
@@ -25,7 +20,7 @@ def _polar_matrix(rows: int, cols: int, projection: str) -> np.ndarray:
     angles = 2 * np.pi * (np.arange(size * _RAYS_A_SECTOR) + 0.5) / (size * _RAYS_A_SECTOR)
     points = np.outer(radii, np.exp(1j * angles))
     bins = points if projection == "ring" else points.T.reshape(size, -1)
-    sums = [_interpolation(-at.imag, rows).T @ _interpolation(at.real, cols) for at in bins]
+    sums = [linear_weights(-at.imag, rows).T @ linear_weights(at.real, cols) for at in bins]
     return (np.reshape(sums, (size, -1)).T / _RAYS_A_SECTOR).astype(np.float32)
 
 

@@ -26,9 +26,7 @@ from ._lanes import (
     turn,
     zero,
 )
-from ._layout import Axis, Bank, Grid, Workspace
-
-_AHEAD = 2 * 16
+from ._layout import AHEAD, Axis, Bank, Grid, Workspace
 
 
 @kernel(inline=True)
@@ -50,18 +48,16 @@ def _filter_strip(
     """Multiply a spectrum by a wavelet and fold it into one strip of the coarser grid."""
     for to in range(start, start + n_rows * SIZE, SIZE):
         store(strips, to, zero())
-    for item in range(bank.runs[run], bank.runs[run + 1]):
+    for item in range(bank.runs[run], bank.runs[run + 2]):
+        ahead = at + bank.places[2 * (item + AHEAD)]
+        prefetch(spectra, ahead)
+        prefetch(spectra, ahead + bank.width)
         source, to = at + bank.places[2 * item], start + bank.places[2 * item + 1]
         z = load_parts(spectra, source, source + bank.width)
-        store(
-            strips, to, load(strips, to) + z * load_parts(bank.weights, item * WIDTH, item * WIDTH)
-        )
-    for item in range(bank.runs[run + 1], bank.runs[run + 2]):
-        source, to = at + bank.places[2 * item], start + bank.places[2 * item + 1]
-        z = conjugate(reverse(load_parts(spectra, source, source + bank.width)))
-        store(
-            strips, to, load(strips, to) + z * load_parts(bank.weights, item * WIDTH, item * WIDTH)
-        )
+        if item >= bank.runs[run + 1]:
+            z = conjugate(reverse(z))
+        weights = load_parts(bank.weights, item * WIDTH, item * WIDTH)
+        store(strips, to, load(strips, to) + z * weights)
 
 
 @kernel()

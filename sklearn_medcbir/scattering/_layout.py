@@ -17,6 +17,8 @@ from ._lanes import SIZE, WIDTH, aligned
 _NEGLIGIBLE_WAVELET = 1e-5
 _NEGLIGIBLE_AVERAGE = 2e-6
 
+AHEAD = 16  # Products between asking for a part of the spectrum and using it.
+
 
 class Axis(NamedTuple):
     """The transform and the average along one axis of a grid."""
@@ -118,7 +120,8 @@ def make_bank(
     packed = np.concatenate(weights, out=aligned(sum(map(len, weights))))
     packed /= 2 * n_rows * n_cols  # The kernels' spectra are doubled, and their inverse unscaled.
     runs = np.cumsum(np.concatenate(counts))
-    return Bank(runs, np.concatenate(places).astype(np.int32).ravel(), packed, fine.width)
+    offsets = np.concatenate([*places, np.zeros((AHEAD, 2), int)], dtype=np.int32)
+    return Bank(runs, offsets.ravel(), packed, fine.width)
 
 
 class Workspace(NamedTuple):

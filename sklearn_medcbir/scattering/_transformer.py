@@ -119,8 +119,8 @@ class ScatteringTransformer(ArrayOutputMixin, StatelessTransformer):
         if needed > free:
             raise MemoryError(
                 f"ScatteringTransformer's output of shape {out} takes {needed / 1e9:.1f} GB, and "
-                f"{free / 1e9:.1f} GB are free. Compress the maps a few images at a time with "
-                "BatchedTransformer(make_pipeline(ScatteringTransformer(), ProjectionCompressor()))."
+                f"{free / 1e9:.1f} GB are free. Compress the maps a few images at a time: "
+                "BatchedTransformer(make_pipeline(ScatteringTransformer(), ProjectionCompressor()))"
             )
         maps = np.empty(out, np.float32)
         cascade = get_cascade(

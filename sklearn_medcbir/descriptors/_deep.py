@@ -1,0 +1,164 @@
+"""Vectors from a pretrained network."""
+
+import math
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from .._base import ArrayOutputMixin, StatelessTransformer, public
+from .._parallel import run_in_threads, shared_by_threads
+from .._validation import check_choice, check_images, check_n_jobs, check_unit_range
+from ._hub import DEFAULT_MODEL, Network, load, locate, require
+
+_FOCUS = 0.18  # The standard deviation of the weights of positions, as a share of the side.
+_DEPTH = 0.75
+
+
+@shared_by_threads
+@contextmanager
+def _one_torch_thread() -> Iterator[None]:
+    torch = require("torch")
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
+@public
+class DeepEmbedding(ArrayOutputMixin, StatelessTransformer):
+    """Describe each image by what a pretrained network makes of it.
+
+    Needs the ``deep`` extra. Takes grey or colour images of one size on a scale from 0 to 1, as
+    ``ImageLoader(size=224, intensity="auto", color=True)`` gives them.
+
+    Parameters
+    ----------
+    model : str, path or torch.nn.Module, default="facebook/dinov2-small"
+        The name of an image model on Hugging Face, which is downloaded once, or a folder that
+        holds one, with its weights as safetensors. A module is moved to ``device`` and put in
+        evaluation mode. It gets ``(n, 3, rows, cols)`` with ImageNet's normalisation, and must
+        give vectors, tokens or maps. An index can store a name or a folder, but not a module.
+    revision : str, default=None
+        A commit, tag or branch, or for a folder the hash that :meth:`pin` finds. None is a fixed
+        commit of the default model, and the latest of any other.
+    pooling : {"global", "global+center"}, default="global+center"
+        The global vector is a transformer's first token, or the mean of a network's last maps.
+        ``"global+center"`` appends a mean over positions, weighted towards the centre, taken three
+        quarters of the way through the network. For a module, it is taken from the output, and
+        left out if that is a vector already.
+    device : str, default="cpu"
+        Where PyTorch runs the network, such as ``"cuda"``.
+    n_jobs : int, default=None
+        Threads. None is one unless ``joblib.parallel_config`` says otherwise, and -1 is all cores.
+
+    Examples
+    --------
+    >>> from sklearn_medcbir import DeepEmbedding, ImageLoader
+    >>> from sklearn_medcbir.datasets import make_phantoms
+    >>> images = ImageLoader(size=224, intensity="auto").transform(make_phantoms().images[:2])
+    >>> DeepEmbedding(pooling="global").transform(images).shape
+    (2, 384)
+    """
+
+    def __init__(
+        self,
+        *,
+        model: Any = DEFAULT_MODEL,
+        revision: str | None = None,
+        pooling: str = "global+center",
+        device: str = "cpu",
+        n_jobs: int | None = None,
+    ) -> None:
+        self.model = model
+        self.revision = revision
+        self.pooling = pooling
+        self.device = device
+        self.n_jobs = n_jobs
+
+    @property
+    def _is_named(self) -> bool:
+        return isinstance(self.model, str | os.PathLike)
+
+    def _check_parameters(self) -> None:
+        check_choice("pooling", self.pooling, ("global", "global+center"))
+        check_n_jobs(self.n_jobs)
+        torch = require("torch")
+        if not (self._is_named or isinstance(self.model, torch.nn.Module)):
+            raise ValueError(
+                f"Got model={self.model!r:.80}. Set model to a name, a folder or a torch.nn.Module."
+            )
+
+    def pin(self) -> Self:
+        """Set ``revision`` to the exact one in use, and a folder to its full path.
+
+        An index does this when it is built. Do it before you save a pipeline with joblib.
+        """
+        if self._is_named:
+            folder, self.revision = locate(os.fspath(self.model), self.revision)
+            if Path(self.model).expanduser().is_dir():
+                self.model = str(folder)
+        return self
+
+    def transform(self, X: Any) -> np.ndarray:
+        """Turn ``(n, rows, cols)`` or ``(n, rows, cols, 3)`` into float32 vectors ``(n, d)``."""
+        self._check_parameters()
+        images = check_images(X, self, color=True, same_size=True)
+        for at, image in enumerate(images):
+            check_unit_range(image, self, at)
+        if self._is_named:
+            network = load(os.fspath(self.model), self.revision, self.device)
+        else:
+            network = Network(self.model.eval().to(self.device))
+        # A processor is quickest while a batch stays in its cache.
+        step = 4 if str(self.device) == "cpu" else 64
+        batches: list[Any] = [images[at : at + step] for at in range(0, len(images), step)]
+
+        def work(start: int, stop: int) -> None:
+            for at in range(start, stop):
+                batches[at] = self._embed(network, batches[at])
+
+        with _one_torch_thread():
+            run_in_threads(work, len(batches), self.n_jobs)
+        return np.concatenate(batches)
+
+    def _embed(self, network: Network, images: Any) -> np.ndarray:
+        torch = require("torch")
+        pixels = np.asarray(images, np.float32)
+        pixels = pixels if pixels.ndim == 4 else pixels[..., None].repeat(3, axis=3)
+        pixels = (pixels - np.float32(network.mean)) / np.float32(network.deviation)
+        with torch.inference_mode():
+            batch = torch.from_numpy(pixels.transpose(0, 3, 1, 2).copy()).to(self.device)
+            if self._is_named:
+                output = network.module(pixel_values=batch, output_hidden_states=True)
+                last, layers = output.last_hidden_state, output.hidden_states
+                inner = layers[round(_DEPTH * (len(layers) - 1))]
+                # A transformer's inner tokens are only comparable after its closing norm.
+                norm = getattr(network.module, "layernorm", None)
+                if norm is not None and inner.ndim == 3 and inner.shape == last.shape:
+                    inner = norm(inner)
+            else:
+                last = inner = network.module(batch)
+            last, inner = (part.float().cpu().numpy() for part in (last, inner))
+        vectors = [last[:, 0] if last.ndim == 3 else last.mean(axis=tuple(range(2, last.ndim)))]
+        if self.pooling == "global+center" and inner.ndim > 2:
+            vectors.append(_central_mean(inner, pixels.shape[1] / pixels.shape[2]))
+        return np.hstack(vectors)
+
+
+def _central_mean(features: np.ndarray, aspect: float) -> np.ndarray:
+    """Pool maps ``(n, d, h, w)``, or tokens ``(n, t, d)`` of which the last ones form a grid."""
+    if features.ndim == 3:
+        n_images, n_tokens, length = features.shape
+        rows = max(1, math.isqrt(round(n_tokens * aspect)))
+        cols = min(n_tokens // rows, round(rows / aspect))
+        grid = features[:, -rows * cols :].reshape(n_images, rows, cols, length)
+        features = grid.transpose(0, 3, 1, 2)
+    offsets = ((np.arange(side) + 0.5) / side - 0.5 for side in features.shape[2:])
+    weights = np.outer(*(np.exp(-0.5 * (offset / _FOCUS) ** 2) for offset in offsets))
+    return np.einsum("ndhw,hw->nd", features, (weights / weights.sum()).astype(np.float32))
