@@ -1,5 +1,8 @@
 """The ``medcbir`` command. Numerical libraries load only once a command runs."""
 
+import atexit
+import gc
+
 import typer
 
 from ._demo import demo
@@ -29,4 +32,8 @@ for _command in (demo, index, search, evaluate, info):
 
 def main() -> None:
     """Run the command."""
+    # Looking for garbage among the libraries' objects, as they load and at the exit, takes a
+    # quarter of a search's time.
+    gc.set_threshold(10_000)
+    atexit.register(gc.freeze)
     app()

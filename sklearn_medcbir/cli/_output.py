@@ -6,7 +6,7 @@ import sys
 import unicodedata
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import wraps
 from pathlib import Path
 from typing import Any
@@ -93,7 +93,6 @@ def progress() -> Iterator[Callable[[str, int, int], None]]:
         console=console,
         transient=True,
         redirect_stdout=False,
-        disable=not console.is_terminal,
     )
     tasks: dict[str, Any] = {}
     last_line = display.get_time()
@@ -108,7 +107,7 @@ def progress() -> Iterator[Callable[[str, int, int], None]]:
             left = (display.tasks[tasks[stage]].elapsed or 0) * (total - done) / done
             say(f"{stage}: {done:,} of {total:,}, about {left / 60:.1f} min left.")
 
-    with display:
+    with display if console.is_terminal else nullcontext():
         yield advance
 
 

@@ -72,7 +72,7 @@ def search(
     for query, matches in zip(frames, results, strict=True):
         if not as_json:
             show(f"Query: {query.path}" + f", frame {frame}" * (frame is not None))
-            show_matches(matches, [match.path and short(match.path) for match in matches])
+            show_matches(matches, [short(m.path) if m.path else f"array {m.item}" for m in matches])
         if not matches:
             say(f"No indexed image passes the filters for {query.path}.")
     read = {opened.path, *queries, *(match.path for matches in results for match in matches)}

@@ -89,10 +89,15 @@ class FrameDescriber(ArrayOutputMixin, StatelessTransformer):
             return [Problem("failed", f"it cannot be described. {error}")]
         return [
             Described(description, picture.details, pixel_hash(picture.pixels))
-            if np.isfinite(description).all()
+            if _is_finite(description)
             else Problem("failed", "its description holds NaN or infinity.")
             for description, picture in zip(descriptions, pictures, strict=True)
         ]
+
+
+def _is_finite(description: np.ndarray) -> bool:
+    blocks = [description[name] for name in description.dtype.names or ()] or [description]
+    return all(np.isfinite(block).all() for block in blocks)
 
 
 def _decode(images: Any) -> Iterator[Picture | Problem]:

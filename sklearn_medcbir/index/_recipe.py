@@ -15,6 +15,7 @@ from .._parallel import run_in_threads
 from .._steps import chain, is_estimator, learns_from_labels, learns_nothing, leaves
 from .._validation import check_choice
 from ..compose import BatchedTransformer, make_retriever
+from ..descriptors import DeepEmbedding
 from ..io import ImageLoader
 from ..neighbors import METRICS, HistogramIntersectionNeighbors, prepare
 from ._file import Database, StoredModel
@@ -22,12 +23,13 @@ from ._model import dump_model, load_model
 
 # Matrix products round by their shape. In blocks of one length, a resumed build rounds alike.
 BLOCK = 64
+_STEPS_IN_FULL = 6
 
 
 class Recipe:
     """An unfitted retriever, cut into its parts. It is the same for the life of an index."""
 
-    def __init__(self, retriever: Any, trusted: Iterable[type] = ()) -> None:
+    def __init__(self, retriever: Any, trusted: Iterable[type] = (), *, pin: bool = True) -> None:
         *steps, last = _steps_of(retriever)
         batched = [step for step in steps if isinstance(step, BatchedTransformer)]
         opened = [inner for step in steps for inner in _unbatched(step)]
@@ -42,12 +44,17 @@ class Recipe:
             self.describe.set_params(memory=batched[0].memory, batch_size=batched[0].batch_size)
         self.describe._check_parameters()
         check_choice("metric", self.metric, METRICS)
+        self._networks = [
+            s for s in leaves(self.describe.transformer) if isinstance(s, DeepEmbedding)
+        ]
+        for network in self._networks if pin else ():
+            network.pin()
         self.stored = dump_model(self.pipeline())
         self.trusted = {*trusted, *self.stored.foreign}
 
     @classmethod
     def read(cls, db: Database, trusted: Iterable[type]) -> "Recipe":
-        recipe = cls(_load(db, "recipe", trusted), trusted)
+        recipe = cls(_load(db, "recipe", trusted), trusted, pin=False)
         recipe.n_jobs = -1
         return recipe
 
@@ -63,11 +70,14 @@ class Recipe:
         return Pipeline(steps)
 
     def __str__(self) -> str:
-        """The steps and those of their parameters that are no defaults, on one line."""
+        """The steps on one line, with their parameters unless the steps are many."""
         describe, encode, neighbors = load_model(self.stored, self.trusted).named_steps.values()
+        steps = [*leaves(describe.transformer), *leaves(encode), neighbors]
         with config_context(print_changed_only=True):
-            names = map(repr, [*leaves(describe.transformer), *leaves(encode), neighbors])
-            return " ".join(", ".join(names).split())
+            names = [" ".join(repr(step).split()) for step in steps]
+        if len(steps) > _STEPS_IN_FULL:
+            names[1:-1] = dict.fromkeys(type(step).__name__ for step in steps[1:-1])
+        return ", ".join(names)
 
     @property
     def learns(self) -> bool:
@@ -80,8 +90,7 @@ class Recipe:
     @property
     def suits_processes(self) -> bool:
         """A user's class may not pickle, and a network must not be loaded once for each core."""
-        steps = leaves(self.describe.transformer)
-        return not self.stored.foreign and not any(hasattr(step, "device") for step in steps)
+        return not (self.stored.foreign or self._networks)
 
     @property
     def mixes_units(self) -> bool:
@@ -99,9 +108,8 @@ class Recipe:
         steps = chain(encoder)
         for step in steps:
             extra = {"groups": np.array(patients)} if has_fit_parameter(step, "groups") else {}
-            step.fit(descriptions, None if labels.count(None) == len(labels) else y, **extra)
-            if step is not steps[-1]:
-                descriptions = step.transform(descriptions)
+            fit = step.fit if step is steps[-1] else step.fit_transform
+            descriptions = fit(descriptions, None if set(labels) == {None} else y, **extra)
         return encoder
 
     def store(self, encoder: Any, descriptions: np.ndarray) -> StoredModel:

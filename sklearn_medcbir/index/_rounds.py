@@ -22,7 +22,7 @@ _ITEMS_PER_WORKER = 2048
 # Threads start at once but queue for the GIL. Processes repay their start on this many files, or
 # when threads would leave the cores idle for this long.
 _MANY_ITEMS = 5000
-_IDLE_SECONDS = 2.0
+_IDLE_SECONDS = 5.0
 
 
 class Rounds:
@@ -53,10 +53,14 @@ class Rounds:
         """
         if not ids:
             return
+
+        def fetch_all(part: Sequence[int]) -> list[Any]:
+            return [fetch(item) for item in part]
+
         done, part, size = 0, ids[:BLOCK], BLOCK
         idle_seconds: list[float] = []  # For an item, by round. The first may include compiling.
         with ThreadPoolExecutor(1) as clerk:
-            fetching: Future[Any] = clerk.submit(list, map(fetch, part))
+            fetching: Future[Any] = clerk.submit(fetch_all, part)
             storing = fetching  # There is nothing else to wait for yet.
             while part:
                 self.progress(stage, done, len(ids))
@@ -66,7 +70,7 @@ class Rounds:
                 images: list[Any] = fetching.result()
                 done += len(part)
                 following = ids[done : done + size]
-                fetching = clerk.submit(list, map(fetch, following))
+                fetching = clerk.submit(fetch_all, following)
                 wall, busy = time.perf_counter(), time.process_time()
                 results = self._transform(reader, images)
                 wall, busy = time.perf_counter() - wall, time.process_time() - busy

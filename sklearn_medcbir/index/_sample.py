@@ -7,7 +7,7 @@ import numpy as np
 
 from ._file import Database
 
-SAMPLE_SIZE = 1500
+SAMPLE_SIZE = 1024
 _GOLDEN = 0x9E3779B9  # Its multiples spread the frames of one volume evenly over 32 bits.
 
 

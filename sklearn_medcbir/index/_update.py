@@ -45,6 +45,8 @@ class Update:
             forget_model(self.db)
         if self.recipe.learns and self._needs_fit():
             self._fit()
+        if self.db.execute("DELETE FROM descriptions").rowcount:  # Of a fit no longer needed.
+            self.db.put("has_traces", True)
         if pending := self._pending():
             self.encoder = self.recipe.encoder(self.db)
             self.rounds.run("Indexing", self.describer, pending, self.catalog.image, self._store)

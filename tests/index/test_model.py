@@ -14,6 +14,7 @@ from sklearn.preprocessing import FunctionTransformer
 
 from sklearn_medcbir import (
     BoWEncoder,
+    DeepEmbedding,
     HistogramIntersectionNeighbors,
     ImageIndex,
     LocalBinaryPattern,
@@ -98,6 +99,18 @@ def test_the_file_has_no_cache_folder_or_core_count(scans, path, tmp_path):
     assert b"my-cache" not in path.read_bytes()
     assert ImageIndex.open(path).n_jobs == -1
     assert ImageIndex.build(path, scans, "lrp").report.added == 0
+
+
+def test_an_index_names_a_networks_revision_and_holds_no_weights(path, files):
+    pytest.importorskip("transformers")
+    built = ImageIndex.build(path, files[:3], "deep")
+    pinned = DeepEmbedding().pin()
+    with closing(sqlite3.connect(path)) as db:
+        [[recipe]] = db.execute("SELECT value FROM meta WHERE key = 'recipe'")
+    assert f'"model": "{pinned.model}"' in recipe
+    assert f'"revision": "{pinned.revision}"' in recipe
+    assert path.stat().st_size < 2e6
+    assert answers(ImageIndex.open(path), files[:1]) == answers(built, files[:1])
 
 
 def test_a_users_class_needs_trust(scans, path, files):

@@ -15,6 +15,7 @@ from sklearn_medcbir import (
     make_retriever,
     retrieve,
 )
+from sklearn_medcbir.compose import DESCRIPTORS
 from sklearn_medcbir.datasets import load_folder, make_phantoms
 from sklearn_medcbir.index import UpdateWarning, _readers, _sample
 from sklearn_medcbir.index._file import reading
@@ -45,6 +46,17 @@ def test_an_index_ranks_as_its_pipeline_does(scans, path, files, retriever):
     found = ImageIndex.build(path, files, retriever).search(files, 5)
     distances, _ = retrieve(retriever.fit(files), k=5)
     assert np.allclose([[m.distance for m in row] for row in found], distances, atol=1e-5)
+
+
+@pytest.mark.parametrize("supervised", [False, True])
+@pytest.mark.parametrize("name", [name for name in DESCRIPTORS if "deep" not in name])
+def test_every_named_retriever_can_be_stored(path, files, name, supervised):
+    images, labels = files[::3], [None, *(file.parent.name for file in files[3::3])]
+    retriever = make_retriever(name, supervised=supervised, size=64)
+    ImageIndex.build(path, images, retriever, labels=labels)
+    [matches] = ImageIndex.open(path).search(files[1:2], 5)
+    distances, _ = retrieve(retriever.fit(images, labels), files[1:2], k=5)
+    assert [match.distance for match in matches] == pytest.approx(distances[0], rel=1e-3, abs=1e-4)
 
 
 def test_the_default_retriever_is_that_of_make_retriever(path, files):
