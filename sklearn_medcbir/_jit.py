@@ -14,8 +14,8 @@ def kernel(
 ) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     """Compile a function on first call, without the GIL, and cache it on disk.
 
-    Numba's cache misses edits to a callee in another file, so a kernel and its callees
-    share a file.
+    Numba's cache misses edits to a callee in another file, so after such an edit, touch the
+    kernel's own file. Installing a release does that for every file.
     """
     options: dict[str, Any] = {
         "nogil": True,

@@ -68,6 +68,20 @@ def check_values(array: np.ndarray, who: object, what: str) -> None:
         )
 
 
+def as_images(X: Any, who: object) -> Images:
+    """Return ``X`` as one array or as a list of arrays, without looking at any pixel."""
+    name = type(who).__name__
+    if issparse(X) or isinstance(X, str | os.PathLike) or not np.iterable(X):
+        raise ValueError(
+            f"{name} got a {type(X).__name__}. Pass a list or a dense array of images."
+        )
+    stacked = isinstance(X, np.ndarray) and X.dtype.kind in "biufc"
+    images = np.asarray(X) if stacked else [np.asarray(image) for image in X]
+    if len(images) == 0:
+        raise ValueError(f"{name} got no images. Pass at least one.")
+    return images
+
+
 def check_images(
     X: Any, who: object, *, min_side: int = 1, color: bool = False, same_size: bool = False
 ) -> Images:
@@ -75,14 +89,9 @@ def check_images(
 
     ``color=True`` also admits images of shape ``(rows, cols, 3)``.
     """
-    name = type(who).__name__
+    name, images = type(who).__name__, as_images(X, who)
     expected = "(n, rows, cols)" + (" or (n, rows, cols, 3)" if color else "")
-    if issparse(X) or isinstance(X, str | os.PathLike) or not np.iterable(X):
-        raise ValueError(f"{name} got a {type(X).__name__}. Pass images of shape {expected}.")
-    stacked = isinstance(X, np.ndarray) and X.dtype.kind in "biufc"
-    images = np.asarray(X) if stacked else [np.asarray(image) for image in X]
-    if len(images) == 0:
-        raise ValueError(f"{name} got no images. Pass at least one.")
+    stacked = isinstance(images, np.ndarray)
     for at, image in enumerate(images):
         if image.dtype.kind in "OSU":
             raise ValueError(

@@ -11,7 +11,7 @@ from .._steps import as_samples, is_placeholder, learns_nothing
 
 
 @public
-class BlockUnion(ArrayOutputMixin, FeatureUnion, auto_wrap_output_keys=None):
+class BlockUnion(ArrayOutputMixin, FeatureUnion, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """A ``FeatureUnion`` of steps that learn nothing, whose outputs keep their names and shapes.
 
     It gives a NumPy structured array with one record an image and one float32 field a step.
@@ -72,7 +72,7 @@ class BlockSelector(ArrayOutputMixin, StatelessTransformer):
 
     Parameters
     ----------
-    names : sequence of str, default=None
+    names : list of str, default=None
         The blocks to take; None takes all. Vectors join to a longer vector, and maps on one grid
         to a deeper stack.
 
@@ -93,7 +93,7 @@ class BlockSelector(ArrayOutputMixin, StatelessTransformer):
         records = np.asarray(X)
         found = records.dtype.names or ()
         names = found if self.names is None else self.names
-        if isinstance(names, str) or not len(names) or not set(names) <= set(found):
+        if not (isinstance(names, list | tuple) and names and set(names) <= set(found)):
             raise ValueError(
                 f"BlockSelector got names={self.names!r} and input with the blocks {list(found)}. "
                 "Put a BlockUnion before it, and pass a list of that union's names."

@@ -18,7 +18,7 @@ from ._blocks import BlockSelector, BlockUnion
 
 FUSED_SIZE = 128
 _FOCUS = 0.25
-_WEIGHTS = {"texture": 1.0, "layout": 0.7, "intensity": 0.4, "deep": 1.1}
+_WEIGHTS = {"texture": 1.0, "layout": 0.7, "intensity": 0.6, "deep": 1.1}
 
 
 def describe_blocks() -> BlockUnion:
@@ -28,10 +28,12 @@ def describe_blocks() -> BlockUnion:
         ("direction", OrientationPooling(output="direction")),
     ]
     texture = [("scattering", ScatteringTransformer(orders=(0, 1, 2))), ("pool", BlockUnion(pools))]
+    # Averaging first keeps the scanner's noise from deciding the histogram's shape.
+    histogram = [("shrink", ImageLoader(size=32)), ("count", IntensityHistogram())]
     grey = [
         ("texture", Pipeline(texture)),
         ("quantiles", LocalQuantiles()),
-        ("histogram", IntensityHistogram()),
+        ("histogram", Pipeline(histogram)),
     ]
     return BlockUnion(
         [
@@ -47,7 +49,7 @@ def _color_texture(channel: str) -> Pipeline:
         [
             ("channel", ColorChannel(channel=channel)),
             ("scattering", ScatteringTransformer(orders=(0, 1))),
-            ("pool", OrientationPooling()),
+            ("pool", OrientationPooling(floor=0.001)),  # Colour varies less than brightness.
         ]
     )
 

@@ -89,6 +89,12 @@ class DeepEmbedding(ArrayOutputMixin, StatelessTransformer):
         check_choice("pooling", self.pooling, ("global", "global+center"))
         check_n_jobs(self.n_jobs)
         torch = require("torch")
+        if not isinstance(self.revision, str | None):
+            raise ValueError(f"Got revision={self.revision!r}. Set revision to text or None.")
+        try:
+            torch.device(self.device)
+        except (RuntimeError, TypeError) as error:
+            raise ValueError(f"Got device={self.device!r}. Use 'cpu' or 'cuda', say.") from error
         if not (self._is_named or isinstance(self.model, torch.nn.Module)):
             raise ValueError(
                 f"Got model={self.model!r:.80}. Set model to a name, a folder or a torch.nn.Module."

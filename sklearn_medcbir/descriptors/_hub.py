@@ -40,6 +40,11 @@ def locate(model: str, revision: str | None) -> tuple[Path, str]:
     if not folder.is_dir():
         return _download(model, revision or (_DEFAULT_REVISION if model == DEFAULT_MODEL else None))
     files = sorted(file for pattern in _FILES for file in folder.glob(pattern))
+    if not any(file.suffix == ".safetensors" for file in files):
+        raise ValueError(
+            f"Got model={model!r}, a folder with no .safetensors file. "
+            "Pass a folder that save_pretrained has written."
+        )
     found = _digest(tuple((file.resolve(), file.stat().st_mtime_ns) for file in files))
     if revision not in (None, found):
         raise ValueError(

@@ -45,10 +45,10 @@ class IntensityHistogram(VectorOutputMixin, StatelessTransformer):
             check_unit_range(image, self, at)
             levels = (image.clip(0, 1) * np.float32(steps) + 0.5).astype(np.intp)
             counts[at] = np.bincount(levels.ravel(), minlength=counts.shape[1]) / image.size
-        counts = counts.reshape(len(images), self.n_bins, _FINE)
+        fine = counts.reshape(len(images), self.n_bins, _FINE)
         upper = np.arange(_FINE, dtype=np.float32) / _FINE
-        histograms = counts @ (1 - upper)
-        histograms[:, 1:] += counts[:, :-1] @ upper
+        histograms = fine @ (1 - upper)
+        histograms[:, 1:] += fine[:, :-1] @ upper
         return histograms
 
     @property

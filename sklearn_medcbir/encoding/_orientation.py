@@ -27,7 +27,7 @@ class OrientationPooling(ArrayOutputMixin, StatelessTransformer):
         the log of the energy as a share of its parent's, then how far the second wavelet prefers
         to lie along the first. ``"direction"`` gives what that leaves out: for each scale, the
         main direction as a vector at twice its angle, in two maps.
-    floor : float, default=0.001
+    floor : float, default=0.003
         Energy below this counts as noise. The default suits intensities from 0 to 1, as
         ``ImageLoader(intensity="auto")`` gives them.
 
@@ -46,7 +46,7 @@ class OrientationPooling(ArrayOutputMixin, StatelessTransformer):
         n_scales: int = 4,
         n_orientations: int = 8,
         output: str = "invariant",
-        floor: float = 0.001,
+        floor: float = 0.003,
     ) -> None:
         self.n_scales = n_scales
         self.n_orientations = n_orientations

@@ -97,7 +97,7 @@ class Recipe:
         """Whether the loader brings Hounsfield units and other values to one scale."""
         return all(
             step.window is not None or step.intensity in ("hu", "relative")
-            for step in leaves(self.describe.transformer)
+            for step in leaves(chain(self.describe.transformer)[0])
             if isinstance(step, ImageLoader)
         )
 

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from .._aligned import aligned
 from .._validation import check_choice
 
 METRICS = ("intersection", "chi2", "l1", "l2", "cosine")
@@ -46,7 +47,7 @@ def prepare(vectors: Any, metric: str, *, copy: bool = True) -> np.ndarray:
     scaled = metric not in ("l1", "l2")
     usable = vectors.dtype == np.float32 and vectors.flags.c_contiguous
     in_place = not copy and usable and (vectors.flags.writeable or not scaled)
-    prepared = vectors if in_place else _aligned_empty(vectors.shape)
+    prepared = vectors if in_place else aligned(vectors.size).reshape(vectors.shape)
     step = max(1, _BLOCK_VALUES // vectors.shape[1])
     for start in range(0, len(vectors), step):
         block = vectors[start : start + step]
@@ -56,14 +57,6 @@ def prepare(vectors: Any, metric: str, *, copy: bool = True) -> np.ndarray:
         elif not in_place:
             prepared[start : start + step] = block
     return prepared
-
-
-def _aligned_empty(shape: tuple[int, ...]) -> np.ndarray:
-    """A float32 array that starts on a cache line, since loads across two lines cost double."""
-    size = shape[0] * shape[1]
-    space = np.empty(size + 16, dtype=np.float32)
-    start = -space.ctypes.data % 64 // 4
-    return space[start : start + size].reshape(shape)
 
 
 def _check_range(block: np.ndarray, metric: str) -> None:

@@ -11,11 +11,10 @@ that pass are computed again in floats, so the results are the same bit for bit.
 from collections.abc import Callable
 from functools import cache
 
-import numba
 import numpy as np
-from llvmlite import binding
 
 from .._jit import kernel
+from .._simd import register_lanes
 from ._tile import lowest_bit, tile
 
 NO_HIT = 0x7F800000_FFFFFFFF  # Distance infinity, index -1.
@@ -94,18 +93,10 @@ def _coarse_zeros(n_rows: int, n_bins: int, lanes: int) -> np.ndarray:
 
 def scan_for(metric: str, n_queries: int, n_bins: int) -> Callable[..., None]:
     """The scan that suits a search, with a tile that fits the processor's registers."""
-    lanes = _register_lanes()
+    lanes = register_lanes()
     height, width = (1, 4) if n_queries < 3 else (6, 4) if lanes == 16 else (4, 2)
     screened = metric == "intersection" and n_queries >= 32 and 64 <= n_bins <= 2**15
     return _make_scan(metric, height, width, lanes if n_bins >= lanes else 1, screened)
-
-
-@cache
-def _register_lanes() -> int:
-    """How many floats a register holds. Any power of two gives right answers."""
-    features = numba.config.CPU_FEATURES  # type: ignore[attr-defined]
-    named = (binding.get_host_cpu_features().flatten() if features is None else features).split(",")
-    return 16 if "+avx512f" in named else 8 if "+avx" in named else 4
 
 
 @cache

@@ -3,8 +3,6 @@
 It is written in LLVM's portable vector types, because the automatic vectoriser tends to use half
 of a register and to add up each pair on its own. Every pair is summed in the same order wherever
 it lies, so equal rows tie exactly.
-
-Numba's cache misses edits to this file. After one, touch ``_kernels.py``.
 """
 
 from typing import Any
@@ -14,24 +12,15 @@ from llvmlite import ir
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-_FLOAT, _INT32, _INT64 = ir.FloatType(), ir.IntType(32), ir.IntType(64)
+from .._simd import INT32, call, fetch_early, pick, repeat
+
+_FLOAT, _INT64 = ir.FloatType(), ir.IntType(64)
 # How far ahead of a lone query the gallery is fetched from memory, in floats.
 _LOOKAHEAD = 1200
 
 
 def _filled(like: Any, value: float) -> Any:
     return ir.Constant(like.type, [value] * like.type.count)
-
-
-def _pick(builder: Any, first: Any, second: Any, lanes: Any) -> Any:
-    """The given lanes of two vectors laid end to end."""
-    mask = ir.Constant(ir.VectorType(_INT32, len(lanes)), list(lanes))
-    return builder.shuffle_vector(first, second, mask)
-
-
-def _call(builder: Any, name: str, returns: Any, *arguments: Any) -> Any:
-    signature = ir.FunctionType(returns, [argument.type for argument in arguments])
-    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), arguments)
 
 
 def _vector_at(builder: Any, values: Any, offset: Any, vector: Any) -> Any:
@@ -44,12 +33,12 @@ def _add_terms(builder: Any, metric: str, total: Any, a: Any, b: Any) -> Any:
         return builder.add(total, builder.select(builder.icmp_unsigned("<", a, b), a, b))
     if metric == "intersection":
         # Floats that are not negative order as their bits do, and integer units are idle here.
-        a, b = (builder.bitcast(bins, ir.VectorType(_INT32, bins.type.count)) for bins in (a, b))
+        a, b = (builder.bitcast(bins, ir.VectorType(INT32, bins.type.count)) for bins in (a, b))
         least = builder.select(builder.icmp_signed("<", a, b), a, b)
         return builder.fadd(total, builder.bitcast(least, total.type))
     gap = builder.fsub(a, b)
     if metric == "l1":
-        return builder.fadd(total, _call(builder, f"llvm.fabs.v{a.type.count}f32", a.type, gap))
+        return builder.fadd(total, call(builder, f"llvm.fabs.v{a.type.count}f32", a.type, gap))
     factor = gap
     if metric == "chi2":  # The tiny term turns 0 / 0 into 0.
         factor = builder.fdiv(gap, builder.fadd(builder.fadd(a, _filled(a, 1e-30)), b))
@@ -64,11 +53,11 @@ def _add_lanes(builder: Any, totals: list[Any], add: Any) -> Any:
     while len(totals) > 1:
         both = range(2 * totals[0].type.count)
         halves = zip(totals[::2], totals[1::2], strict=True)
-        totals = [_pick(builder, first, second, both) for first, second in halves]
+        totals = [pick(builder, first, second, both) for first, second in halves]
     sums = totals[0]
     while sums.type.count > n_padded:
-        sums = add(*(_pick(builder, sums, sums, range(at, sums.type.count, 2)) for at in (0, 1)))
-    return _pick(builder, sums, sums, range(n_sums))
+        sums = add(*(pick(builder, sums, sums, range(at, sums.type.count, 2)) for at in (0, 1)))
+    return pick(builder, sums, sums, range(n_sums))
 
 
 def _lane_totals(
@@ -90,20 +79,16 @@ def _lane_totals(
                 builder.store(_add_terms(builder, metric, builder.load(total), a, b), total)
         for at in range(len(rows)) if len(queries) == 1 < len(rows) else ():
             passed = builder.mul(start, _INT64(len(rows)))
-            ahead = builder.gep(rows[0], [builder.add(passed, _INT64(_LOOKAHEAD + at * lanes))])
-            ahead = builder.bitcast(ahead, cgutils.voidptr_t)
-            _call(builder, "llvm.prefetch.p0", ir.VoidType(), ahead, *map(_INT32, (0, 3, 1)))
+            fetch_early(builder, rows[0], builder.add(passed, _INT64(_LOOKAHEAD + at * lanes)))
 
     padded = metric == "coarse"
     last = n_bins if padded else builder.sub(n_bins, _INT64(lanes))
     with cgutils.for_range_slice(builder, _INT64(0), last, _INT64(lanes)) as (start, _):
         add_bins(start)
     if not padded:  # The last load ends with the row, so it may overlap bins already counted.
-        overlap = builder.trunc(builder.and_(builder.neg(n_bins), _INT64(lanes - 1)), _INT32)
-        positions = ir.Constant(ir.VectorType(_INT32, lanes), list(range(lanes)))
-        overlaps = builder.insert_element(positions, overlap, _INT32(0))
-        overlaps = _pick(builder, overlaps, overlaps, [0] * lanes)
-        add_bins(last, builder.icmp_signed(">=", positions, overlaps))
+        overlap = builder.trunc(builder.and_(builder.neg(n_bins), _INT64(lanes - 1)), INT32)
+        positions = ir.Constant(ir.VectorType(INT32, lanes), list(range(lanes)))
+        add_bins(last, builder.icmp_signed(">=", positions, repeat(builder, overlap, lanes)))
     return [builder.load(total) for total in totals]
 
 
@@ -111,7 +96,7 @@ def _distances(builder: Any, metric: str, lanes: int, *operands: Any) -> Any:
     """One for each pair. For "l2" it is the square, and for "coarse" minus the intersection."""
     if metric == "coarse":
         totals = _lane_totals(builder, metric, ir.VectorType(ir.IntType(16), 2 * lanes), *operands)
-        pairs = [builder.bitcast(total, ir.VectorType(_INT32, lanes)) for total in totals]
+        pairs = [builder.bitcast(total, ir.VectorType(INT32, lanes)) for total in totals]
         low, shift = _filled(pairs[0], 0xFFFF), _filled(pairs[0], 16)
         wide = [builder.add(builder.and_(pair, low), builder.lshr(pair, shift)) for pair in pairs]
         sums = builder.sitofp(
@@ -159,7 +144,7 @@ def _tile(  # type: ignore[no-untyped-def]
         builder.store(found, builder.bitcast(out.data, found.type.as_pointer()), align=4)
         limits = _vector_at(builder, bounds.data, _INT64(0), ir.VectorType(_FLOAT, n_queries))
         limits = builder.load(limits, align=4)
-        limits = _pick(builder, limits, limits, [n // n_rows for n in range(found.type.count)])
+        limits = pick(builder, limits, limits, [n // n_rows for n in range(found.type.count)])
         under = builder.fcmp_ordered("<", found, limits)
         return builder.zext(builder.bitcast(under, ir.IntType(found.type.count)), _INT64)
 

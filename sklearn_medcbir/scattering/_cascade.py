@@ -6,10 +6,10 @@ from functools import lru_cache
 
 import numpy as np
 
+from .._aligned import aligned
 from .._parallel import one_blas_thread, run_in_threads
 from .._validation import Images
 from ._kernels import pixel_layer, wavelet_layer
-from ._lanes import aligned
 from ._layout import Workspace, make_bank, make_grid, make_workspace
 
 Path = tuple[tuple[int, int], ...]
@@ -69,7 +69,7 @@ class Cascade:
         }
         steps = {(0, j) for j in self.first} | {(j, k) for j in self.first for k in self.second[j]}
         self.banks = {
-            step: make_bank((rows, cols), self.grids, *step, n_orientations) for step in steps
+            (j, k): make_bank((rows, cols), self.grids, j, k, n_orientations) for j, k in steps
         }
 
     def run(self, images: Images, maps: np.ndarray, n_jobs: int | None) -> None:

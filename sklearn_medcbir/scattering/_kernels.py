@@ -38,6 +38,7 @@ def _count(length: int, step: int) -> int:
 def _turn_over(
     source: Any, at: int, rows: Any, row: int, target: Any, to: int, places: Any, place: int
 ) -> None:
+    """``transpose`` as a function, so that its many instructions are compiled only once."""
     transpose(source, at, rows, row, target, to, places, place)
 
 
@@ -150,6 +151,9 @@ def _forward_down(grid: Grid, work: Workspace, spectra: Any, start: int) -> None
 def _modulus_across(grid: Grid, row: int, work: Workspace) -> None:
     """The second pass of the inverse transform and the modulus, from ``strips`` to ``pair``."""
     n_rows, plan = grid.rows.plan.length, grid.cols.plan
+    if n_rows - row <= WIDTH:  # What an earlier map left in the unused half would add rounding.
+        for col in range(plan.length):
+            store(work.pair, col * SIZE, zero())
     for half in range(0, min(SIZE, n_rows - row), WIDTH):
         for col in range(0, plan.length, WIDTH):
             at = col // WIDTH * n_rows * SIZE

@@ -11,19 +11,15 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-import numba
-import numpy as np
-from llvmlite import binding, ir
+from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, models, overload, register_model
 
-# As wide as the registers, so that a butterfly fits in them. Any power of two is correct.
-_FEATURES = numba.config.CPU_FEATURES
-_FEATURES = binding.get_host_cpu_features().flatten() if _FEATURES is None else _FEATURES
-WIDTH = 16 if "+avx512f" in _FEATURES else 8
+from .._simd import INT32, call, fetch_early, pick, register_lanes, repeat
+
+WIDTH = max(8, register_lanes())
 SIZE = 2 * WIDTH
 
-_INT = ir.IntType(32)
 _VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
 _PAIR = ir.ArrayType(_VECTOR, 2)
 _FUSE = ("contract",)
@@ -42,28 +38,20 @@ class _Model(models.PrimitiveModel):
         super().__init__(manager, numba_type, _PAIR)
 
 
-def aligned(size: int) -> np.ndarray:
-    """A flat float32 array of zeros that starts on a cache line."""
-    raw = np.zeros(size + 16, np.float32)
-    start = -raw.ctypes.data % 64 // 4
-    return raw[start : start + size]
-
-
-@intrinsic
-def pointers(typing_context: Any, kind: Any) -> Any:
+def _pointers(typing_context: Any, kind: Any) -> Any:
     """Replace each contiguous array in nested named tuples by a pointer to its first item.
 
     Counting references to arrays would take ten times as long as the butterflies do.
     """
 
     def retype(kind: Any) -> Any:
-        if isinstance(kind, types.BaseNamedTuple):
+        if hasattr(kind, "fields"):
             return types.BaseTuple.from_types([*map(retype, kind)], kind.instance_class)
         return types.CPointer(kind.dtype) if isinstance(kind, types.Array) else kind
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         def convert(kind: Any, value: Any) -> Any:
-            if isinstance(kind, types.BaseNamedTuple):
+            if hasattr(kind, "fields"):
                 items = [convert(k, builder.extract_value(value, at)) for at, k in enumerate(kind)]
                 return context.make_tuple(builder, retype(kind), items)
             if isinstance(kind, types.Array):
@@ -73,6 +61,9 @@ def pointers(typing_context: Any, kind: Any) -> Any:
         return convert(kind, values[0])
 
     return retype(kind)(kind), generate
+
+
+pointers: Any = intrinsic(_pointers)
 
 
 def _operation(returns: Any) -> Callable[[Callable[..., Any]], Any]:
@@ -120,25 +111,10 @@ def _write(builder: Any, vector: Any, data: Any, *offsets: Any) -> None:
     builder.store(vector, _address(builder, data, *offsets), align=4)
 
 
-def _shuffle(builder: Any, first: Any, second: Any, picks: Any) -> Any:
-    return builder.shuffle_vector(first, second, ir.VectorType(_INT, WIDTH)(list(picks)))
-
-
-def _repeat(builder: Any, scalar: Any) -> Any:
-    vector = ir.VectorType(scalar.type, WIDTH)(ir.Undefined)
-    vector = builder.insert_element(vector, scalar, _INT(0))
-    return _shuffle(builder, vector, vector, [0] * WIDTH)
-
-
-def _call(builder: Any, name: str, returns: Any, *values: Any) -> Any:
-    kind = ir.FunctionType(returns, [value.type for value in values])
-    return builder.call(builder.module.declare_intrinsic(name, fnty=kind), values)
-
-
 @_operation(_LANES)
 def load(builder: Any, data: Any, at: Any) -> Any:
     """The ``Lanes`` at ``data[at]``."""
-    return _read(builder, data, at), _read(builder, data, at, _INT(WIDTH))
+    return _read(builder, data, at), _read(builder, data, at, INT32(WIDTH))
 
 
 @_operation(_LANES)
@@ -151,7 +127,7 @@ def load_parts(builder: Any, data: Any, real_at: Any, imaginary_at: Any) -> Any:
 def store(builder: Any, data: Any, at: Any, z: Any) -> None:
     """Write ``z`` to ``data[at]``."""
     _write(builder, z[0], data, at)
-    _write(builder, z[1], data, at, _INT(WIDTH))
+    _write(builder, z[1], data, at, INT32(WIDTH))
 
 
 @_operation(types.none)
@@ -166,7 +142,7 @@ def store_modulus(builder: Any, data: Any, at: Any, z: Any) -> None:
     """Write the ``WIDTH`` absolute values of ``z``."""
     squares = [builder.fmul(part, part, flags=_FUSE) for part in z]
     power = builder.fadd(*squares, flags=_FUSE)
-    _write(builder, _call(builder, f"llvm.sqrt.v{WIDTH}f32", _VECTOR, power), data, at)
+    _write(builder, call(builder, f"llvm.sqrt.v{WIDTH}f32", _VECTOR, power), data, at)
 
 
 @_operation(_LANES)
@@ -190,14 +166,13 @@ def conjugate(builder: Any, z: Any) -> Any:
 @_operation(_LANES)
 def reverse(builder: Any, z: Any) -> Any:
     """``z`` with its lanes in the opposite order."""
-    return [_shuffle(builder, part, part, reversed(range(WIDTH))) for part in z]
+    return [pick(builder, part, part, reversed(range(WIDTH))) for part in z]
 
 
 @_operation(types.none)
 def prefetch(builder: Any, data: Any, at: Any) -> None:
     """Start to bring ``data[at]`` into the cache."""
-    address = builder.bitcast(builder.gep(data, [at]), ir.IntType(8).as_pointer())
-    _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, _INT(0), _INT(3), _INT(1))
+    fetch_early(builder, data, at)
 
 
 @_operation(types.none)
@@ -219,7 +194,7 @@ def transpose(
     """
 
     def offset(rows: Any, first: Any, row: int) -> Any:
-        return builder.load(builder.gep(builder.gep(rows, [first]), [_INT(row)]))
+        return builder.load(builder.gep(builder.gep(rows, [first]), [INT32(row)]))
 
     rows = [
         _read(builder, source, source_at, offset(source_rows, source_row, row))
@@ -230,7 +205,7 @@ def transpose(
         low = [WIDTH + lane - bit if lane & bit else lane for lane in range(WIDTH)]
         high = [pick + bit for pick in low]
         rows = [
-            _shuffle(builder, rows[row & ~bit], rows[row | bit], high if row & bit else low)
+            pick(builder, rows[row & ~bit], rows[row | bit], high if row & bit else low)
             for row in range(WIDTH)
         ]
     for row, vector in enumerate(rows):
@@ -240,7 +215,7 @@ def transpose(
 def _define(symbol: Any, instruction: str) -> None:
     @_operation(_LANES)
     def apply(builder: Any, z: Any, other: Any) -> Any:
-        other = other if isinstance(other, list) else [_repeat(builder, other)] * 2
+        other = other if isinstance(other, list) else [repeat(builder, other, WIDTH)] * 2
         emit = getattr(builder, instruction)
         return [emit(*parts, flags=_FUSE) for parts in zip(z, other, strict=True)]
 

@@ -5,13 +5,15 @@ strip. The spectrum of a real map is held as rows of the left half only, real pa
 imaginary parts; the right half is that half mirrored and conjugated.
 """
 
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 
+from .._aligned import aligned
 from ._filters import averaging_matrix, wavelet_spectra
 from ._fourier import OUTPUTS, Plan, blocked, make_plan
-from ._lanes import SIZE, WIDTH, aligned
+from ._lanes import SIZE, WIDTH
 
 # Filter values below these shares of the peak are left out.
 _NEGLIGIBLE_WAVELET = 1e-5
@@ -104,7 +106,7 @@ def make_bank(
         large = np.abs(folds) > _NEGLIGIBLE_WAVELET * spectrum.max()
         # Reading the flags of a vector as integers is several times faster than any().
         large = large.view(np.uint64).reshape(n_rows, -1, n_strips, WIDTH // 8)
-        strip, fold, row = np.nonzero(sum(large[..., at] for at in range(WIDTH // 8)).T)
+        strip, fold, row = np.nonzero(reduce(np.bitwise_or, large.T))
         col = fold * coarse_cols + strip * WIDTH
         mirrored = col + WIDTH > fine.width
         source = np.where(
@@ -144,6 +146,8 @@ def make_workspace(grid: Grid) -> Workspace:
         aligned(2 * rows * cols),
         aligned(2 * rows * grid.width),
         aligned(rows * round_up(grid.cols.n_outputs, SIZE)),
-        *(aligned(longest * SIZE) for _ in range(3)),
+        aligned(longest * SIZE),
+        aligned(longest * SIZE),
+        aligned(longest * SIZE),
         np.arange(longest, dtype=np.int32) * SIZE,
     )

@@ -8,7 +8,7 @@ import numpy as np
 import psutil
 
 from .._base import ArrayOutputMixin, StatelessTransformer, public
-from .._validation import check_choice, check_images, check_integer, check_n_jobs
+from .._validation import as_images, check_choice, check_images, check_integer, check_n_jobs
 from ._cascade import Path, get_cascade, list_paths, map_shape
 
 
@@ -112,8 +112,9 @@ class ScatteringTransformer(ArrayOutputMixin, StatelessTransformer):
             ``h`` is ``rows // 2**n_scales * 2**oversampling``, and ``w`` likewise.
         """
         self._check_parameters()
-        images = check_images(X, self, min_side=2**self.n_scales, same_size=True)
-        shape = images[0].shape
+        images = as_images(X, self)
+        # The first image tells the size, so that a hopeless call fails before all are read.
+        shape = check_images(images[:1], self, min_side=2**self.n_scales)[0].shape
         out = len(images), len(self.paths_), *map_shape(shape, self.n_scales, self.oversampling)
         needed, free = 4 * math.prod(out), psutil.virtual_memory().available
         if needed > free:
@@ -122,6 +123,7 @@ class ScatteringTransformer(ArrayOutputMixin, StatelessTransformer):
                 f"{free / 1e9:.1f} GB are free. Compress the maps a few images at a time: "
                 "BatchedTransformer(make_pipeline(ScatteringTransformer(), ProjectionCompressor()))"
             )
+        check_images(images, self, same_size=True)
         maps = np.empty(out, np.float32)
         cascade = get_cascade(
             shape, self.n_scales, self.n_orientations, self.orders, self.oversampling
