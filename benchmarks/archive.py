@@ -78,13 +78,14 @@ def commands(scratch, options, retriever):
     search = (*MEDCBIR, "search", index, files[0], "--other-patients")
 
     def rows():
-        one, two = build(folder, retriever, cores=1), build(folder, retriever, cores=2)
-        yield "index, one core", duration(one.seconds), ""
-        yield (
-            "index, two cores",
-            duration(two.seconds),
-            f"{one.seconds / two.seconds:.2f}x one core",
-        )
+        for name, chosen in (
+            ("index --retriever hcsc", ["--retriever", "hcsc"]),
+            ("index", retriever),
+        ):
+            one, two = build(folder, chosen, cores=1), build(folder, chosen, cores=2)
+            yield f"{name}, one core", duration(one.seconds), ""
+            ratio = f"{one.seconds / two.seconds:.2f}x one core"
+            yield f"{name}, two cores", duration(two.seconds), ratio
         again = best(*MEDCBIR, "index", folder, index).seconds
         yield "index, unchanged", duration(again), f"{again / two.seconds:.1%} of the first run"
         for name, arguments in {
@@ -149,7 +150,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--retriever", help="by default, that of the command")
-    parser.add_argument("--slices", type=int, default=6000, help="DICOM files for the commands")
+    parser.add_argument("--slices", type=int, default=3000, help="DICOM files for the commands")
     parser.add_argument("--side", type=int, default=512, help="their rows and columns")
     parser.add_argument("--patches", type=int, nargs="+", default=[10_000, 100_000])
     parser.add_argument("--vectors", type=int, default=1_000_000)
@@ -158,6 +159,7 @@ def main():
     with TemporaryDirectory() as scratch:
         warm = Path(scratch, "warm")  # Compiling is not what is measured.
         query = write_phantoms(warm, n_patients=1, size=options.side)[0]
+        build(warm, ["--retriever", "hcsc"])
         build(warm, retriever)
         python(*MEDCBIR, "search", warm.with_suffix(".idx"), query)
         for name in options.only:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
+from sklearn.utils import get_tags
 
 import sklearn_medcbir as medcbir
 from sklearn_medcbir import metrics, plotting
@@ -56,6 +57,7 @@ def step_rows(images: np.ndarray) -> Iterator[list[str]]:
     ]
     for step, X in steps:
         fit = each(partial(step.fit, X, np.arange(len(X)) % 5))
+        fit = fit if get_tags(step).requires_fit and step is not union else ""
         times = each(partial(step.transform, X[:1])), each(partial(step.transform, X), len(X))
         yield [f"`{' '.join(repr(step).split())}`", fit, *times]
 

@@ -31,7 +31,8 @@ import resource, sys
 from sklearn_medcbir import make_retriever, retrieve
 paths = (sys.argv[1:] * 2000)[:2000]
 retrieve(make_retriever("hcsc").fit(paths))
-print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024))
+peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+print(peak if sys.platform == "darwin" else 1024 * peak)
 """
 
 

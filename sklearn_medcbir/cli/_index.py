@@ -92,7 +92,9 @@ def _cluster(address: str) -> Iterator[None]:
     try:
         from distributed import Client
     except ImportError as error:
-        raise ImportError("--scheduler needs Dask: pip install 'sklearn-medcbir[dask]'") from error
+        raise ImportError(
+            '--scheduler needs Dask. Run pip install ".[dask]" in the folder of the source.'
+        ) from error
     with Client(address), parallel_config(backend="dask"):
         yield
 

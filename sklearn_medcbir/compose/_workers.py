@@ -29,7 +29,7 @@ def share_out(
     threads = type(backend) is ThreadingBackend
     config = get_config() | {"transform_output": "default"}
     if n_workers == 1 or (threads and len(X) == 1):
-        with config_context(**config):
+        with one_blas_thread(), config_context(**config):
             yield from describe(X, 0)
         return
     tasks = (

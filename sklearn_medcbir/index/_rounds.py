@@ -19,10 +19,9 @@ from ._records import Progress
 _ROUND_SECONDS = 2.0  # About the most work that a kill can undo.
 _BYTES_PER_WORKER = 2**24
 _ITEMS_PER_WORKER = 2048
-# Threads start at once but queue for the GIL. Processes repay their start on this many files, or
-# when threads would leave the cores idle for this long.
-_MANY_ITEMS = 5000
-_IDLE_SECONDS = 5.0
+# Threads start at once but queue for the GIL. Processes repay their start when threads would leave
+# the cores idle for this long.
+_IDLE_SECONDS = 3.0
 
 
 class Rounds:
@@ -66,7 +65,7 @@ class Rounds:
                 self.progress(stage, done, len(ids))
                 n_left = len(ids) - done + n_ahead
                 idle = min(idle_seconds[1:][-2:], default=0) * n_left
-                self._spawned |= self._may_spawn and (n_left >= _MANY_ITEMS or idle > _IDLE_SECONDS)
+                self._spawned |= self._may_spawn and idle > _IDLE_SECONDS
                 images: list[Any] = fetching.result()
                 done += len(part)
                 following = ids[done : done + size]

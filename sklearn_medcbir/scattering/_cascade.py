@@ -90,10 +90,12 @@ class Cascade:
             image, angle = divmod(start, n_angles)
             count = 1 if angle else max(1, min(images_a_step, (stop - start) // n_angles))
             end = min(n_angles, angle + stop - start)
-            out, spectra = (
-                maps[image : image + count],
-                zeroth[: count * size].reshape(count, 1, size),
-            )
+            start += count * (end - angle)
+            out = maps[image : image + count]
+            if not np.any(images[image : image + count]):  # As the colours of a grey image are.
+                out[:] = 0
+                continue
+            spectra = zeroth[: count * size].reshape(count, 1, size)
             pixels, gains = self._prepare(images[image : image + count])
             pixel_layer(
                 pixels, self.grids[0], work, gains, out, -1 if angle else self.zeroth, spectra
@@ -102,7 +104,6 @@ class Cascade:
                 self._run_wavelets(
                     spectra, low, min(end, low + angles_a_step), work, gains, out, first
                 )
-            start += count * (end - angle)
 
     def _prepare(self, images: Images) -> tuple[np.ndarray, np.ndarray]:
         """Pad the images, and scale them so that squares neither overflow nor vanish."""

@@ -53,6 +53,7 @@ def _filter_strip(
         ahead = at + bank.places[2 * (item + AHEAD)]
         prefetch(spectra, ahead)
         prefetch(spectra, ahead + bank.width)
+        prefetch(bank.weights, (item + 2 * AHEAD) * WIDTH)
         source, to = at + bank.places[2 * item], start + bank.places[2 * item + 1]
         z = load_parts(spectra, source, source + bank.width)
         if item >= bank.runs[run + 1]:

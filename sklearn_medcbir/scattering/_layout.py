@@ -19,7 +19,7 @@ from ._lanes import SIZE, WIDTH
 _NEGLIGIBLE_WAVELET = 1e-5
 _NEGLIGIBLE_AVERAGE = 2e-6
 
-AHEAD = 16  # Products between asking for a part of the spectrum and using it.
+AHEAD = 32  # Products between asking for a part of the spectrum and using it.
 
 
 class Axis(NamedTuple):

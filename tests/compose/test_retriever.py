@@ -169,7 +169,7 @@ def test_fused_works_on_a_few_images_of_any_kind(data, count):
 
 @pytest.mark.parametrize("supervised", [False, True])
 def test_a_near_copy_finds_its_original_in_at_most_512_floats(supervised):
-    data = make_phantoms(n_patients=4, n_levels=4, n_slices=2, size=256)
+    data = make_phantoms(n_patients=8, n_levels=4, n_slices=1, size=256)
     labels = [None, "rare", *data.target[2:]]
     retriever = make_retriever(supervised=supervised).fit(data.images, labels)
     copies = ImageLoader(size=190).transform([np.roll(image, 5, axis=1) for image in data.images])

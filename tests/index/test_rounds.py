@@ -80,9 +80,9 @@ def test_a_killed_worker_changes_nothing(archive, cluster, tmp_path):
     assert answers(ImageIndex.open(tmp_path / "x.idx"), queries, k=999) == expected
 
 
-def test_a_large_folder_goes_to_processes(archive, tmp_path, reads, monkeypatch):
+def test_work_that_leaves_threads_idle_goes_to_processes(archive, tmp_path, reads, monkeypatch):
     folder, queries, expected = archive
-    monkeypatch.setattr(_rounds, "_MANY_ITEMS", 200)
+    monkeypatch.setattr(_rounds, "_IDLE_SECONDS", -1)
     with parallel_config(backend="threading"):
         ImageIndex.build(tmp_path / "threads.idx", folder, "lrp", n_jobs=2)
     assert len(reads["pixels"]) == 210
@@ -96,7 +96,7 @@ def test_worker_processes_end_with_a_killed_build(archive, tmp_path):
     program = f"""
 import os
 from sklearn_medcbir.index import ImageIndex, _rounds
-_rounds._MANY_ITEMS = 1
+_rounds._IDLE_SECONDS = -1
 die = lambda stage, done, total: done and os.kill(os.getpid(), {signal.SIGKILL})
 ImageIndex.build({str(tmp_path / "x.idx")!r}, {str(archive[0])!r}, "lrp", n_jobs=2, progress=die)
 """

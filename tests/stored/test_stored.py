@@ -1,0 +1,49 @@
+"""What users stored with a release still opens, and gives the same answers."""
+
+import json
+import shutil
+from pathlib import Path
+
+import joblib
+import numpy as np
+import pytest
+import sklearn
+from numpy.testing import assert_allclose
+
+from sklearn_medcbir import ImageIndex
+
+from .write import FAMILIES, FOLDER, index_answers, pipeline_answers
+
+
+def stored(pattern):
+    paths = sorted(Path(__file__).parent.glob(f"format-*/{pattern}"))
+    return pytest.mark.parametrize("path", paths, ids=lambda p: f"{p.parent.name}/{p.name}")
+
+
+def check(path, answer):
+    if "deep" in path.name:
+        pytest.importorskip("transformers")
+    expected = json.loads(path.with_name(f"{path.name}.json").read_text())
+    # Rounding on another processor may move a descriptor or two of HCSC's 384 to another word.
+    allowed = 6e-3 if "hcsc" in path.name else 1e-3
+    assert_allclose(answer(np.load(path.with_name("queries.npy"))), expected, atol=allowed)
+
+
+def test_every_family_is_stored_in_the_current_format():
+    assert {path.stem for path in FOLDER.glob("*.idx")} == FAMILIES.keys()
+    assert {path.name.partition("@")[0] for path in FOLDER.glob("*.joblib")} == FAMILIES.keys()
+
+
+@stored("*.idx")
+def test_an_index_answers_keeps_its_details_and_can_grow(path, tmp_path):
+    copy = shutil.copy(path, tmp_path)
+    check(path, lambda queries: index_answers(ImageIndex.open(copy), queries))
+    index, query = ImageIndex.open(copy), np.load(path.with_name("queries.npy"))[:1]
+    [matches] = index.search(query, k=12)
+    assert len({(match.patient, match.label) for match in matches}) == 12
+    assert index.update(query, labels=[matches[0].label]).added == 1
+
+
+@stored(f"*@{sklearn.__version__}.joblib")
+def test_a_pipeline_answers_under_the_scikit_learn_that_saved_it(path):
+    check(path, lambda queries: pipeline_answers(joblib.load(path), queries))
