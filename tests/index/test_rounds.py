@@ -16,7 +16,6 @@ from sklearn_medcbir.index import _rounds
 from tests.index.helpers import answers
 
 # joblib 1.5 warns of its own Dask backend.
-pytestmark = pytest.mark.filterwarnings("ignore:`apply_async` is deprecated:DeprecationWarning")
 
 
 @pytest.fixture(scope="module")

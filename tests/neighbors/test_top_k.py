@@ -71,7 +71,7 @@ def test_screening_many_queries_changes_no_bit(n_bins, skew, spread, k):
 
 @pytest.mark.parametrize("lanes", [4, 8, 16])
 def test_other_register_widths_give_the_same_hits(monkeypatch, lanes):
-    monkeypatch.setattr(_kernels, "_register_lanes", lambda: lanes)
+    monkeypatch.setattr(_kernels, "register_lanes", lambda: lanes)
     rows = np.random.default_rng(0).random((60, 77))
     prepared = prepare(rows, "intersection")
     found = top_k(prepared[:35], prepared, 5, "intersection")
