@@ -30,7 +30,7 @@ def demo(
     name = options.default_retriever()
     with TemporaryDirectory() as scratch:
         scans = Path(scratch, "scans")
-        query = next(path for path in write_phantoms(scans) if path.parent.name == "heart")
+        *_, query = (path for path in write_phantoms(scans) if path.parent.name == "heart")
         with progress() as advance:
             index = ImageIndex.build(Path(scratch, "demo.idx"), scans, name, progress=advance)
             [matches] = index.search([query], _K, other_patients=True)

@@ -33,7 +33,7 @@ class CodebookEncoder(VectorOutputMixin, LocalStep):
                 f"fewer than n_words={self.n_words}. Lower n_words or fit on more images."
             )
         sample = sample_descriptors(descriptors, _SAMPLES_A_WORD * self.n_words, rng)
-        # Seeds drawn by density give words of even use, where k-means++ spends many on outliers.
+        # k-means++ would take about as long as the iterations do, and retrieves no better.
         kmeans = KMeans(
             self.n_words, init="random", n_init=1, max_iter=_MAX_ITERATIONS, random_state=rng
         )

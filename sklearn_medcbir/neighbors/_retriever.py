@@ -35,15 +35,16 @@ class HistogramIntersectionNeighbors(ClassifierMixin, BaseEstimator):
 
     Attributes
     ----------
-    gallery_ : ndarray of shape (n_samples_fit_, n_features_in_)
+    gallery_ : ndarray of shape (n, d)
         The stored vectors, scaled for the metric.
     classes_ : ndarray of shape (n_classes,)
         The sorted labels; empty if no image has one.
-    label_codes_ : ndarray of shape (n_samples_fit_,)
+    label_codes_ : ndarray of shape (n,)
         Each image's place in ``classes_``, or -1 if it is unlabelled.
     effective_metric_ : str
         The metric for which the gallery was scaled.
-    n_samples_fit_, n_features_in_ : int
+    n_samples_fit_ : int
+    n_features_in_ : int
 
     Examples
     --------
@@ -154,7 +155,7 @@ class HistogramIntersectionNeighbors(ClassifierMixin, BaseEstimator):
         mode: str = "connectivity",
         groups: Any = None,
     ) -> csr_matrix:
-        """The hits of ``kneighbors`` as a sparse matrix of shape (n_queries, n_samples_fit_).
+        """The hits of ``kneighbors`` as a sparse matrix of shape (n_queries, n).
 
         Its entries are ones, or with ``mode="distance"`` the distances.
         """

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -115,18 +116,24 @@ class ScatteringTransformer(ArrayOutputMixin, StatelessTransformer):
         images = as_images(X, self)
         # The first image tells the size, so that a hopeless call fails before all are read.
         shape = check_images(images[:1], self, min_side=2**self.n_scales)[0].shape
-        out = len(images), len(self.paths_), *map_shape(shape, self.n_scales, self.oversampling)
-        needed, free = 4 * math.prod(out), psutil.virtual_memory().available
-        if needed > free:
-            raise MemoryError(
-                f"ScatteringTransformer's output of shape {out} takes {needed / 1e9:.1f} GB, and "
-                f"{free / 1e9:.1f} GB are free. Compress the maps a few images at a time: "
-                "BatchedTransformer(make_pipeline(ScatteringTransformer(), ProjectionCompressor()))"
-            )
+        size = map_shape(shape, self.n_scales, self.oversampling)
+        maps = _allocate((len(images), len(self.paths_), *size))
         check_images(images, self, same_size=True)
-        maps = np.empty(out, np.float32)
         cascade = get_cascade(
             shape, self.n_scales, self.n_orientations, self.orders, self.oversampling
         )
         cascade.run(images, maps, self.n_jobs)
         return maps
+
+
+def _allocate(shape: tuple[int, ...]) -> np.ndarray:
+    """Room for the maps. The system may promise more than it has, and kill the process later."""
+    needed = 4 * math.prod(shape)
+    if needed <= psutil.virtual_memory().available:
+        with suppress(MemoryError):
+            return np.empty(shape, np.float32)
+    raise MemoryError(
+        f"ScatteringTransformer's output of shape {shape} takes {needed / 1e9:.1f} GB, more than "
+        "is free. Compress the maps a few images at a time, with "
+        "BatchedTransformer(make_pipeline(ScatteringTransformer(), ProjectionCompressor()))."
+    )

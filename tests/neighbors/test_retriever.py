@@ -20,7 +20,7 @@ LINE = np.arange(6.0)[:, None] ** 2
 @pytest.mark.parametrize("queries", [None, X[:7] + 0.1])
 def test_it_agrees_with_scikit_learn(queries):
     ours = Neighbors(n_neighbors=4, metric="l1").fit(X, Y)
-    theirs = KNeighborsClassifier(4, metric="manhattan").fit(X, Y)
+    theirs = KNeighborsClassifier(4, metric="manhattan", algorithm="kd_tree").fit(X, Y)
     assert_array_equal(ours.kneighbors(queries)[1], theirs.kneighbors(queries)[1])
     assert_array_equal(ours.predict(queries), theirs.predict(queries))
     assert_allclose(ours.predict_proba(queries), theirs.predict_proba(queries))
