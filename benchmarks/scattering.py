@@ -97,7 +97,7 @@ def first_call() -> float:
 def main() -> None:
     """Print the tables."""
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--mammogram", action="store_true", help="only 3328x2560; 15 minutes")
+    parser.add_argument("--mammogram", action="store_true", help="only 3328x2560; 20 minutes")
     mammogram = parser.parse_args().mammogram
     torch.set_num_threads(1)
     ScatteringTransformer().transform(np.zeros((1, 16, 16)))

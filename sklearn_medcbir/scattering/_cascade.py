@@ -47,6 +47,8 @@ class Cascade:
             for new, old in zip((rows, cols), shape, strict=True)
         ]
         self.n_orientations = n_orientations
+        # Fresh memory is slow to touch, and threads queue for it.
+        self._spare_buffers: list[tuple[Workspace, np.ndarray, np.ndarray]] = []
         self.grids = [
             make_grid((rows, cols), level, n_scales, oversampling) for level in range(n_scales)
         ]
@@ -83,9 +85,12 @@ class Cascade:
     def _run_share(self, images: Images, maps: np.ndarray, start: int, stop: int) -> None:
         n_angles, size = self.n_orientations, self.grids[0].spectrum_size
         angles_a_step = min(n_angles, max(1, _CACHE_FLOATS // size))
-        images_a_step = min(len(images), max(1, _CACHE_FLOATS // (size * n_angles)))
-        work = make_workspace(self.grids[0])
-        zeroth, first = aligned(images_a_step * size), aligned(images_a_step * angles_a_step * size)
+        images_a_step = max(1, _CACHE_FLOATS // (size * n_angles))
+        try:
+            work, zeroth, first = self._spare_buffers.pop()
+        except IndexError:
+            work, zeroth = make_workspace(self.grids[0]), aligned(images_a_step * size)
+            first = aligned(images_a_step * angles_a_step * size)
         while start < stop:
             image, angle = divmod(start, n_angles)
             count = 1 if angle else max(1, min(images_a_step, (stop - start) // n_angles))
@@ -104,11 +109,14 @@ class Cascade:
                 self._run_wavelets(
                     spectra, low, min(end, low + angles_a_step), work, gains, out, first
                 )
+        self._spare_buffers.append((work, zeroth, first))
 
     def _prepare(self, images: Images) -> tuple[np.ndarray, np.ndarray]:
         """Pad the images, and scale them so that squares neither overflow nor vanish."""
         stack = np.asarray(images)
         peaks = np.maximum(stack.max(axis=(1, 2)), -stack.min(axis=(1, 2)).astype(float))
+        if peaks.max() > 1e38:  # It would also leave infinities in the buffers for later calls.
+            raise ValueError(f"Got a pixel of size {peaks.max():g}. Scale the images into float32.")
         gains = np.exp2(np.frexp(peaks)[1].clip(-126, 127)).astype(np.float32)
         scaled = np.divide(stack, gains[:, None, None], dtype=np.float32)
         return np.ascontiguousarray(np.pad(scaled, [(0, 0), *self.padding], mode="reflect")), gains

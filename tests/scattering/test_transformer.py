@@ -129,6 +129,7 @@ def test_narrow_registers_give_the_same_maps(tmp_path):
         ({}, np.zeros((1, 15, 99)), r"\(15, 99\).*16 pixels"),
         ({}, [np.zeros((32, 32)), np.zeros((32, 33))], r"different sizes.*ImageLoader"),
         ({}, np.array([np.zeros((16, 16)), np.full((16, 16), np.nan)]), "NaN.*image 1"),
+        ({}, np.full((1, 16, 16), -1e300), r"1e\+300.*float32"),
         ({}, ["scan.dcm"], "scan.dcm.*ImageLoader"),
         ({"n_scales": 1}, np.zeros((1, 8, 8)), "no paths"),
         ({"orders": ()}, np.zeros((1, 16, 16)), "no paths"),
