@@ -6,9 +6,10 @@ import numpy as np
 
 from .._base import ArrayOutputMixin, StatelessTransformer, public
 from .._validation import check_choice, check_images
+from ..io._values import LUMA
 
 _WEIGHTS = {
-    "luma": (0.299, 0.587, 0.114),
+    "luma": LUMA,
     "red-green": (1, -1, 0),
     "yellow-blue": (0.5, 0.5, -1),
 }

@@ -6,6 +6,7 @@ import numpy as np
 
 from ._types import FrameDetails, Picture
 
+LUMA = (0.299, 0.587, 0.114)
 _AIR_BELOW = -500
 
 
@@ -68,7 +69,7 @@ def to_grey(pixels: np.ndarray) -> np.ndarray:
         return pixels
     red, green, blue = (pixels[..., channel].astype(np.float32) for channel in range(3))
     # Written round green, so that equal channels give exactly their value.
-    for channel, weight in ((red, 0.299), (blue, 0.114)):
+    for channel, weight in ((red, LUMA[0]), (blue, LUMA[2])):
         channel -= green
         channel *= weight
     red += blue
