@@ -14,8 +14,8 @@ from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
-from ._validation import check_integer
 from .io import ImageLoader, Picture, read_pictures
+from .utils.validation import check_integer
 
 __all__ = ["plot_matches", "plot_precision_recall", "plot_scattering"]
 

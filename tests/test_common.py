@@ -108,7 +108,15 @@ def test_the_constructor_takes_keywords_and_only_stores_them(cls):
 
 @every_class
 def test_it_pickles_under_the_name_of_the_package(cls):
-    assert f"csklearn_medcbir\n{cls.__name__}\n".encode() in pickle.dumps(cls, protocol=0)
+    stored = pickle.dumps(make(cls), protocol=0)
+    assert f"sklearn_medcbir.{cls.__name__}\n".encode() in stored
+    assert cls.__module__.encode() not in stored
+    assert type(pickle.loads(stored)) is cls
+
+
+@every_class
+def test_its_source_can_be_shown(cls):
+    assert f"class {cls.__name__}(" in inspect.getsource(cls)
 
 
 @every_class

@@ -7,9 +7,10 @@ from typing import Any, Self
 
 from sklearn.utils import Tags, get_tags
 
-from .._base import ArrayOutputMixin, StatelessTransformer, public
-from .._steps import as_samples, is_estimator, learns_nothing, leaves
-from .._validation import check_integer, check_n_jobs
+from ..utils.base import ArrayOutputMixin, StatelessTransformer
+from ..utils.pickling import public
+from ..utils.steps import as_samples, is_estimator, learns_nothing, leaves
+from ..utils.validation import check_integer, check_n_jobs
 from ._batches import Batch, Stream, gather
 from ._cache import ImageCache, cache_folder
 from ._workers import share_out

@@ -11,8 +11,8 @@ from scipy.sparse import issparse
 from sklearn.base import BaseEstimator
 from sklearn.pipeline import FeatureUnion
 
-from .._steps import chain, is_placeholder
 from ..io._read import path_of
+from ..utils.steps import chain, is_placeholder
 
 # A list or an array, with one item for each image.
 Batch = Any

@@ -6,8 +6,9 @@ from typing import Any, Self
 import numpy as np
 from sklearn.pipeline import FeatureUnion
 
-from .._base import ArrayOutputMixin, StatelessTransformer, public
-from .._steps import as_samples, is_placeholder, learns_nothing
+from ..utils.base import ArrayOutputMixin, StatelessTransformer
+from ..utils.pickling import public
+from ..utils.steps import as_samples, is_placeholder, learns_nothing
 
 
 @public

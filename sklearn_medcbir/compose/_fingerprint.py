@@ -17,7 +17,7 @@ import numpy as np
 from sklearn.pipeline import FeatureUnion, Pipeline
 
 from .. import __version__
-from .._steps import is_estimator, learns_nothing
+from ..utils.steps import is_estimator, learns_nothing
 
 _PLAIN = (type(None), bool, int, float, complex, str, bytes, np.dtype)
 _MUTATORS = ("append", "extend", "add", "update", "setdefault")

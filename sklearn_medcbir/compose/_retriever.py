@@ -8,8 +8,6 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from .. import descriptors
-from .._steps import chain, is_estimator, learns_nothing
-from .._validation import check_choice
 from ..encoding import (
     BlockBalancer,
     BoWEncoder,
@@ -20,6 +18,8 @@ from ..encoding import (
 from ..io import ImageLoader
 from ..neighbors import HistogramIntersectionNeighbors
 from ..scattering import ScatteringTransformer
+from ..utils.steps import chain, is_estimator, learns_nothing
+from ..utils.validation import check_choice
 from ._batched import BatchedTransformer
 from ._fused import FUSED_SIZE, describe_blocks, describe_with_network, encode_blocks
 

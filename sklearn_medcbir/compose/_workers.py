@@ -11,8 +11,8 @@ from joblib import Parallel, delayed, parallel_config
 from joblib.parallel import ThreadingBackend, get_active_backend
 from sklearn import config_context, get_config
 
-from .._parallel import one_blas_thread
 from ..io._read import path_of
+from ..utils.parallel import one_blas_thread
 from ._batches import Batch
 
 # Given some images and the place of the first in the input, it gives their results in batches.

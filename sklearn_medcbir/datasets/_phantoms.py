@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import Bunch, check_random_state
 
-from .._validation import check_integer
+from ..utils.validation import check_integer
 from ._anatomy import AIR, FAT, LEVELS, MUSCLE, Part, paint
 
 _N_FOLDS = 5

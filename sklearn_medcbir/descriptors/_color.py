@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from .._base import ArrayOutputMixin, StatelessTransformer, public
-from .._validation import check_choice, check_images
 from ..io._values import LUMA
+from ..utils.base import ArrayOutputMixin, StatelessTransformer
+from ..utils.pickling import public
+from ..utils.validation import check_choice, check_images
 
 _WEIGHTS = {
     "luma": LUMA,

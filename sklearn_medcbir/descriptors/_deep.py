@@ -9,9 +9,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._base import ArrayOutputMixin, StatelessTransformer, public
-from .._parallel import run_in_threads, shared_by_threads
-from .._validation import check_choice, check_images, check_n_jobs, check_unit_range
+from ..utils.base import ArrayOutputMixin, StatelessTransformer
+from ..utils.parallel import run_in_threads, shared_by_threads
+from ..utils.pickling import public
+from ..utils.validation import check_choice, check_images, check_n_jobs, check_unit_range
 from ._hub import DEFAULT_MODEL, Network, load, locate, require
 
 _FOCUS = 0.18  # The standard deviation of the weights of positions, as a share of the side.

@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from .._base import StatelessTransformer, VectorOutputMixin, public
-from .._parallel import run_in_threads
-from .._validation import check_images, check_integer, check_n_jobs
+from ..utils.base import StatelessTransformer, VectorOutputMixin
+from ..utils.parallel import run_in_threads
+from ..utils.pickling import public
+from ..utils.validation import check_images, check_integer, check_n_jobs
 
 
 @public

@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from .._base import ArrayOutputMixin, StatelessTransformer, VectorOutputMixin, public
-from .._validation import check_images, check_integer, check_unit_range
+from ..utils.base import ArrayOutputMixin, StatelessTransformer, VectorOutputMixin
+from ..utils.pickling import public
+from ..utils.validation import check_images, check_integer, check_unit_range
 
 _FINE = 8  # Steps inside a bin, by which a value is shared with the next one.
 

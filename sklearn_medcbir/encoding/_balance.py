@@ -4,8 +4,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._base import public
-from .._validation import check_choice, check_number
+from ..utils.pickling import public
+from ..utils.validation import check_choice, check_number
 from ._vectors import VectorStep, signed_power
 
 _FLOOR = 0.01  # Of the mean variance, so that a feature that hardly varies is not blown up.

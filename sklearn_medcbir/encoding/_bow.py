@@ -5,9 +5,9 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils import Tags, check_random_state
 
-from .._base import public
-from .._labels import encode_labels
-from .._validation import check_integer
+from ..utils.labels import encode_labels
+from ..utils.pickling import public
+from ..utils.validation import check_integer
 from ._codebook import CodebookEncoder
 
 

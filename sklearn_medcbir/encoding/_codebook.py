@@ -6,8 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from .._base import VectorOutputMixin
-from .._parallel import one_thread
+from ..utils.base import VectorOutputMixin
+from ..utils.parallel import one_thread
 from ._local import LocalStep, sample_descriptors
 
 _SAMPLES_A_WORD = 50

@@ -6,8 +6,8 @@ import numpy as np
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from .._base import Transformer
-from .._validation import check_stack, check_width
+from ..utils.base import Transformer
+from ..utils.validation import check_stack, check_width
 
 _MIN_SAMPLE = 10_000
 

@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from .._base import ArrayOutputMixin, StatelessTransformer, public
-from .._validation import check_choice, check_integer, check_maps, check_number
+from ..utils.base import ArrayOutputMixin, StatelessTransformer
+from ..utils.pickling import public
+from ..utils.validation import check_choice, check_integer, check_maps, check_number
 
 _SECOND_ORDER_FLOOR = 0.3  # Second-order maps are about this much weaker than their parents.
 

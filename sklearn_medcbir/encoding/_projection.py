@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from .._base import ArrayOutputMixin, StatelessTransformer, public
-from .._validation import check_choice, check_maps
+from ..utils.base import ArrayOutputMixin, StatelessTransformer
+from ..utils.pickling import public
+from ..utils.validation import check_choice, check_maps
 from ._interpolation import linear_weights
 
 _RAYS_A_SECTOR = 4  # So that samples on the outermost ring are less than a pixel apart.

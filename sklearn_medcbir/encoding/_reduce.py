@@ -5,9 +5,9 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils import check_random_state
 
-from .._base import public
-from .._parallel import one_blas_thread
-from .._validation import check_integer
+from ..utils.parallel import one_blas_thread
+from ..utils.pickling import public
+from ..utils.validation import check_integer
 from ._vectors import VectorStep, to_unit_length
 
 _SAMPLE = 4_000

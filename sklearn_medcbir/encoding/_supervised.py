@@ -6,10 +6,10 @@ import numpy as np
 from scipy.special import softmax
 from sklearn.utils import Tags
 
-from .._base import public
-from .._labels import UNLABELLED, encode_labels
-from .._parallel import one_blas_thread
-from .._validation import check_number
+from ..utils.labels import UNLABELLED, encode_labels
+from ..utils.parallel import one_blas_thread
+from ..utils.pickling import public
+from ..utils.validation import check_number
 from ._vectors import VectorStep, to_unit_length
 
 _MOST_COLUMNS = 128

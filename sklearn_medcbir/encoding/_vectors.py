@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._base import Transformer, VectorOutputMixin
+from ..utils.base import Transformer, VectorOutputMixin
 
 
 def signed_power(values: np.ndarray, power: float) -> np.ndarray:

@@ -5,8 +5,8 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils import check_random_state
 
-from .._base import public
-from .._validation import check_integer, check_number
+from ..utils.pickling import public
+from ..utils.validation import check_integer, check_number
 from ._codebook import CodebookEncoder
 from ._vectors import signed_power, to_unit_length
 

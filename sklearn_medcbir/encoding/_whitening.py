@@ -5,9 +5,10 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils import check_random_state
 
-from .._base import ArrayOutputMixin, public
-from .._parallel import one_blas_thread
-from .._validation import check_number
+from ..utils.base import ArrayOutputMixin
+from ..utils.parallel import one_blas_thread
+from ..utils.pickling import public
+from ..utils.validation import check_number
 from ._local import LocalStep, sample_descriptors
 
 _SAMPLE = 20_000

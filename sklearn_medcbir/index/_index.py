@@ -10,11 +10,10 @@ from typing import Any, Self
 import numpy as np
 
 from .. import __version__
-from .._base import public
-from .._validation import check_choice, check_integer, check_n_jobs
 from ..compose import BatchedTransformer
 from ..io import ImageReadError
 from ..io._read import as_list, path_of
+from ..utils.validation import check_choice, check_integer, check_n_jobs
 from ._file import Database, reading, unfinished, writing
 from ._info import describe_index
 from ._readers import FrameDescriber, Problem
@@ -29,7 +28,6 @@ from ._vectors import Gallery, count_vectors, load_gallery
 _QUERIES_PER_VIEW = 256  # An update cannot commit while a search holds its view of the file.
 
 
-@public
 class ImageIndex:
     """A searchable archive of images in one SQLite file.
 

@@ -14,6 +14,7 @@ from sklearn.pipeline import FeatureUnion, Pipeline
 
 import sklearn_medcbir
 
+from ..utils.pickling import public_name
 from ._file import StoredModel
 
 # Their other parameters differ between releases of scikit-learn and change no result.
@@ -45,6 +46,8 @@ def load_model(model: StoredModel, trusted: Iterable[type]) -> Any:
 
 
 def _class_name(cls: type) -> str:
+    if cls.__module__.startswith(f"{sklearn_medcbir.__name__}."):
+        return public_name(cls)
     # scikit-learn moves its private modules between releases.
     first, *rest = cls.__module__.split(".")
     modules = [name for name in rest if first != "sklearn" or not name.startswith("_")]

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._base import ArrayOutputMixin, StatelessTransformer
 from ..io import FrameDetails, ImageReadError, NotAnImageError, Picture, read_details, read_pictures
 from ..io._read import path_of
+from ..utils.base import ArrayOutputMixin, StatelessTransformer
 
 _PIXEL_BYTES = 2**24  # What one worker decodes before it describes.
 

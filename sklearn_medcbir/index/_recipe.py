@@ -11,13 +11,13 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
-from .._parallel import run_in_threads
-from .._steps import chain, is_estimator, learns_from_labels, learns_nothing, leaves
-from .._validation import check_choice
 from ..compose import BatchedTransformer, make_retriever
 from ..descriptors import DeepEmbedding
 from ..io import ImageLoader
 from ..neighbors import METRICS, HistogramIntersectionNeighbors, prepare
+from ..utils.parallel import run_in_threads
+from ..utils.steps import chain, is_estimator, learns_from_labels, learns_nothing, leaves
+from ..utils.validation import check_choice
 from ._file import Database, StoredModel
 from ._model import dump_model, load_model
 

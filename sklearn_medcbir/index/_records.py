@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from .._base import public
+from ..utils.pickling import public
 
 Progress = Callable[[str, int, int], None]
 

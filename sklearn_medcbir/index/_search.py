@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from .._validation import check_choice
 from ..io._read import path_of
 from ..neighbors import top_k
+from ..utils.validation import check_choice
 from ._file import FRAME_BITS, Database, storable
 from ._readers import Described
 from ._records import Match

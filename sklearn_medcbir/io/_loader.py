@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from .._base import ArrayOutputMixin, StatelessTransformer, public
-from .._parallel import run_in_threads
-from .._validation import check_choice, check_integer, check_n_jobs, check_number
+from ..utils.base import ArrayOutputMixin, StatelessTransformer
+from ..utils.parallel import run_in_threads
+from ..utils.pickling import public
+from ..utils.validation import check_choice, check_integer, check_n_jobs, check_number
 from ._intensity import HU_RANGE, apply_window, own_range
 from ._read import as_list, path_of, read_numbered
 from ._resize import resize

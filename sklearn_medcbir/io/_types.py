@@ -6,11 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
-from .._validation import check_integer
+from ..utils.pickling import public
+from ..utils.validation import check_integer
 
 PathLike = str | os.PathLike[str]
 
 
+@public
 @dataclass(frozen=True, init=False, order=True, slots=True)
 class Frame:
     """A reference to one frame of a file. It holds no pixels.
@@ -29,8 +31,6 @@ class Frame:
     40
     """
 
-    __module__ = __package__
-
     path: Path
     frame: int
 
@@ -40,6 +40,7 @@ class Frame:
         object.__setattr__(self, "frame", int(frame))
 
 
+@public
 @dataclass(frozen=True, kw_only=True, slots=True)
 class FrameDetails:
     """What a file says about one frame. Whatever it does not say is None.
@@ -66,8 +67,6 @@ class FrameDetails:
         Whether the frame is a scout view.
     """
 
-    __module__ = __package__
-
     patient: str | None = None
     study: str | None = None
     series: str | None = None
@@ -82,6 +81,7 @@ class FrameDetails:
     localizer: bool = False
 
 
+@public
 @dataclass(frozen=True, eq=False, slots=True)
 class Picture:
     """One decoded frame.
@@ -93,8 +93,6 @@ class Picture:
     details : FrameDetails
         What is known about the frame.
     """
-
-    __module__ = __package__
 
     pixels: np.ndarray
     details: FrameDetails
@@ -111,8 +109,6 @@ class ImageReadError(ValueError):
         What is wrong with it, without its name.
     """
 
-    __module__ = __package__
-
     def __init__(self, path: PathLike, reason: str) -> None:
         super().__init__(path, reason)
         self.path = Path(path)
@@ -124,5 +120,3 @@ class ImageReadError(ValueError):
 
 class NotAnImageError(ImageReadError):
     """A file is sound but holds no picture, as a report or a table does. Pass over it."""
-
-    __module__ = __package__

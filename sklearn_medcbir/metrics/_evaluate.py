@@ -8,11 +8,11 @@ from sklearn.base import clone
 from sklearn.utils import Bunch
 from sklearn.utils.validation import has_fit_parameter
 
-from .._labels import UNLABELLED, encode_groups, encode_labels
-from .._relevance import SCORES, Relevance
-from .._steps import as_samples, chain, learns_from_labels, learns_nothing
-from .._validation import check_integer
 from ..neighbors._retrieve import retrieve
+from ..utils.labels import UNLABELLED, encode_groups, encode_labels
+from ..utils.relevance import SCORES, Relevance
+from ..utils.steps import as_samples, chain, learns_from_labels, learns_nothing
+from ..utils.validation import check_integer
 from ._folds import make_folds
 
 _DEFAULT_FOLDS = 5

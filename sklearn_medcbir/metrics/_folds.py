@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold, check_cv
 
-from .._labels import UNLABELLED
-from .._validation import check_integer
+from ..utils.labels import UNLABELLED
+from ..utils.validation import check_integer
 
 Fold = tuple[np.ndarray, np.ndarray]
 

@@ -5,10 +5,10 @@ from typing import Any
 
 from sklearn.utils.metadata_routing import MetadataRequest
 
-from .._relevance import SCORES
-from .._validation import check_choice, check_integer
 from ..neighbors import HistogramIntersectionNeighbors
 from ..neighbors._retrieve import reach_retriever
+from ..utils.relevance import SCORES
+from ..utils.validation import check_choice, check_integer
 
 
 @dataclass(frozen=True)

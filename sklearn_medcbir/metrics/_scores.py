@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from sklearn.utils import Bunch
 
-from .._labels import encode_labels, join_classes, recode
-from .._relevance import Relevance
+from ..utils.labels import encode_labels, join_classes, recode
+from ..utils.relevance import Relevance
 
 
 def _judge(y_true: Any, y_hits: Any, n_relevant: Any = None) -> Relevance:

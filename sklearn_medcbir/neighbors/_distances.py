@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from .._aligned import aligned
-from .._validation import check_choice
+from ..utils.aligned import aligned
+from ..utils.validation import check_choice
 
 METRICS = ("intersection", "chi2", "l1", "l2", "cosine")
 HISTOGRAM_METRICS = ("intersection", "chi2")

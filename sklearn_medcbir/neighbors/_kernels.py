@@ -13,8 +13,8 @@ from functools import cache
 
 import numpy as np
 
-from .._jit import kernel
-from .._simd import register_lanes
+from ..utils.jit import kernel
+from ..utils.simd import register_lanes
 from ._tile import lowest_bit, tile
 
 NO_HIT = 0x7F800000_FFFFFFFF  # Distance infinity, index -1.

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from .._steps import chain
+from ..utils.steps import chain
 
 
 def reach_retriever(pipeline: Any, X: Any) -> tuple[Any, Any]:

@@ -8,10 +8,10 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._base import public
-from .._labels import UNLABELLED, encode_groups, encode_labels, join_classes, recode
-from .._relevance import Relevance
-from .._validation import check_choice, check_integer, check_n_jobs
+from ..utils.labels import UNLABELLED, encode_groups, encode_labels, join_classes, recode
+from ..utils.pickling import public
+from ..utils.relevance import Relevance
+from ..utils.validation import check_choice, check_integer, check_n_jobs
 from ._distances import HISTOGRAM_METRICS, METRICS, prepare
 from ._top_k import top_k
 

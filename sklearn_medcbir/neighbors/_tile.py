@@ -12,7 +12,7 @@ from llvmlite import ir
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from .._simd import INT32, call, fetch_early, pick, repeat
+from ..utils.simd import INT32, call, fetch_early, pick, repeat
 
 _FLOAT, _INT64 = ir.FloatType(), ir.IntType(64)
 # How far ahead of a lone query the gallery is fetched from memory, in floats.

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from joblib import effective_n_jobs
 
-from .._parallel import run_in_threads
-from .._validation import check_choice, check_integer, check_n_jobs
+from ..utils.parallel import run_in_threads
+from ..utils.validation import check_choice, check_integer, check_n_jobs
 from ._distances import METRICS
 
 # Starting a thread takes about as long as comparing this many bins.

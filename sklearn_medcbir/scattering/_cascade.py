@@ -6,9 +6,9 @@ from functools import lru_cache
 
 import numpy as np
 
-from .._aligned import aligned
-from .._parallel import one_blas_thread, run_in_threads
-from .._validation import Images
+from ..utils.aligned import aligned
+from ..utils.parallel import one_blas_thread, run_in_threads
+from ..utils.validation import Images
 from ._kernels import pixel_layer, wavelet_layer
 from ._layout import Workspace, make_bank, make_grid, make_workspace
 

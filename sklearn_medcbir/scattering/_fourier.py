@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._jit import kernel
+from ..utils.jit import kernel
 from ._lanes import SIZE, load, store, turn, zero
 
 _HALF_ROOT = np.float32(math.sqrt(0.5))

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .._jit import kernel
+from ..utils.jit import kernel
 from ._fourier import OUTPUTS, transform, weigh, zeros
 from ._lanes import (
     SIZE,

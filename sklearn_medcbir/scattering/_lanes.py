@@ -15,7 +15,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, models, overload, register_model
 
-from .._simd import INT32, call, fetch_early, pick, register_lanes, repeat
+from ..utils.simd import INT32, call, fetch_early, pick, register_lanes, repeat
 
 WIDTH = max(8, register_lanes())
 SIZE = 2 * WIDTH

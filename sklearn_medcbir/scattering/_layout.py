@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._aligned import aligned
+from ..utils.aligned import aligned
 from ._filters import averaging_matrix, wavelet_spectra
 from ._fourier import OUTPUTS, Plan, blocked, make_plan
 from ._lanes import SIZE, WIDTH

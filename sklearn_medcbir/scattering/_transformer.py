@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 import psutil
 
-from .._base import ArrayOutputMixin, StatelessTransformer, public
-from .._validation import as_images, check_choice, check_images, check_integer, check_n_jobs
+from ..utils.base import ArrayOutputMixin, StatelessTransformer
+from ..utils.pickling import public
+from ..utils.validation import as_images, check_choice, check_images, check_integer, check_n_jobs
 from ._cascade import Path, get_cascade, list_paths, map_shape
 
 

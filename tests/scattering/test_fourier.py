@@ -2,9 +2,9 @@ import numba
 import numpy as np
 import scipy.fft
 
-from sklearn_medcbir._aligned import aligned
 from sklearn_medcbir.scattering._fourier import make_plan, transform
 from sklearn_medcbir.scattering._lanes import SIZE, WIDTH, pointers
+from sklearn_medcbir.utils.aligned import aligned
 
 
 @numba.njit

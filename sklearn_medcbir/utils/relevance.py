@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from ._labels import UNLABELLED
+from .labels import UNLABELLED
 
 SCORES = ("arp", "arr", "f_score", "map", "top1")
 

@@ -1,18 +1,10 @@
 """What all estimators of this package have in common."""
 
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
-
-Class = TypeVar("Class", bound=type)
-
-
-def public(cls: Class) -> Class:
-    """Have a class pickle as ``sklearn_medcbir.<name>``, so that its module is free to move."""
-    cls.__module__ = __package__
-    return cls
 
 
 class Transformer(TransformerMixin, BaseEstimator):

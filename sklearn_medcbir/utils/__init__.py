@@ -1,0 +1,1 @@
+"""What all packages share. It is internal, and imports no other package of this library."""
