@@ -1,0 +1,6 @@
+"""Checks of a data set: copies, leaks, odd images and doubtful labels."""
+
+from ._traits import TRAITS_VERSION, ImageTraits
+from ._typicality import Typicality
+
+__all__ = ["TRAITS_VERSION", "ImageTraits", "Typicality"]
