@@ -1,6 +1,8 @@
 """Putting the steps together."""
 
 from ..neighbors import retrieve
+from ..utils.batches import map_batches
+from ..utils.steps import split_at_learning
 from ._batched import BatchedTransformer
 from ._blocks import BlockSelector, BlockUnion
 from ._retriever import DESCRIPTORS, make_retriever
@@ -11,5 +13,7 @@ __all__ = [
     "BlockSelector",
     "BlockUnion",
     "make_retriever",
+    "map_batches",
     "retrieve",
+    "split_at_learning",
 ]

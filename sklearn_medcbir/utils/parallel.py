@@ -1,5 +1,6 @@
 """Threads for kernels that write in place, and limits on other libraries' threads."""
 
+import os
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -8,7 +9,8 @@ from functools import cache
 from itertools import pairwise
 from typing import Any
 
-from joblib import effective_n_jobs
+from joblib import cpu_count
+from joblib.parallel import get_active_backend
 from threadpoolctl import ThreadpoolController, threadpool_limits
 
 Limit = Callable[[], AbstractContextManager[Any]]
@@ -55,13 +57,30 @@ def one_thread() -> Iterator[None]:
         yield
 
 
+def count_workers(n_jobs: int | None) -> int:
+    """How many workers of joblib's active backend ``n_jobs`` asks for."""
+    backend, configured = get_active_backend(prefer="threads")
+    n_jobs = n_jobs or configured or backend.default_n_jobs
+    if n_jobs < 0 and backend.nesting_level and getattr(backend, "uses_threads", False):
+        # In a worker of a parallel search, "all cores" are those that joblib allots to it.
+        allotted = os.environ.get("OMP_NUM_THREADS", "")
+        n_jobs = max(1, int(allotted)) if allotted.isdecimal() else 1
+    return backend.effective_n_jobs(n_jobs)
+
+
+def count_threads(n_jobs: int | None) -> int:
+    """How many threads ``n_jobs`` asks for here. A cluster's cores are not this machine's."""
+    n_workers = count_workers(n_jobs)
+    return n_workers if n_workers == 1 or (n_jobs or 0) > 0 else min(n_workers, cpu_count())
+
+
 def run_in_threads(work: Callable[[int, int], None], n_items: int, n_jobs: int | None) -> None:
     """Call ``work(start, stop)`` on one share of ``range(n_items)`` for each of ``n_jobs`` cores.
 
     joblib gives only the number of cores. Its backend may be other processes, where writes in
     place are silently lost, and its threads poll every 10 ms, longer than many kernels take.
     """
-    n_threads = max(1, min(effective_n_jobs(n_jobs), n_items))
+    n_threads = max(1, min(count_threads(n_jobs), n_items))
     with one_blas_thread():
         if n_threads == 1:
             work(0, n_items)

@@ -1,6 +1,7 @@
 """The steps of a Pipeline: which they are, what they learn, and what passes between them."""
 
 import os
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -40,6 +41,26 @@ def leaves(estimator: Any) -> list[Any]:
 def learns_nothing(estimator: Any) -> bool:
     """Whether no leaf needs fitting. The tags of a Pipeline or FeatureUnion do not say."""
     return all(is_estimator(leaf) and not get_tags(leaf).requires_fit for leaf in leaves(estimator))
+
+
+def split_at_learning(pipeline: Any) -> tuple[list[Any], list[Any]]:
+    """Split a pipeline's steps into those before the first that learns, and the rest.
+
+    The first part treats each image on its own, so it can run once for all folds, and in
+    batches. Pipelines are opened at any depth, and ``"passthrough"`` is left out.
+
+    Examples
+    --------
+    >>> from sklearn.decomposition import PCA
+    >>> from sklearn.pipeline import make_pipeline
+    >>> from sklearn.preprocessing import Normalizer
+    >>> from sklearn_medcbir.compose import split_at_learning
+    >>> split_at_learning(make_pipeline(Normalizer(), PCA(), Normalizer()))
+    ([Normalizer()], [PCA(), Normalizer()])
+    """
+    steps = chain(pipeline)
+    fixed = list(takewhile(learns_nothing, steps))
+    return fixed, steps[len(fixed) :]
 
 
 def learns_from_labels(estimator: Any) -> bool:

@@ -1,0 +1,101 @@
+"""Worker processes that start at once, and that never outlive their parent."""
+
+import gc
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+import time
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from multiprocessing.connection import Connection
+from queue import SimpleQueue
+from typing import Any
+
+from .parallel import one_thread
+
+Task = Callable[[Any], Any]
+
+
+def can_fork() -> bool:
+    """Whether forking is safe. A lock that another thread holds would stay held in the child."""
+    alone = threading.active_count() == 1 and not multiprocessing.current_process().daemon
+    return sys.platform == "linux" and alone
+
+
+@contextmanager
+def forked_workers(task: Task, n_workers: int) -> Iterator[tuple[Task, Callable[[], None]]]:
+    """Fork workers, which inherit ``task``. Give a function that runs it, and one that kills them.
+
+    The first function waits for an idle worker and for its result, so call it from several
+    threads. ``ProcessPoolExecutor`` would not do, as it cannot stop a task that has begun.
+    """
+    context = multiprocessing.get_context("fork")
+    idle: SimpleQueue[Connection] = SimpleQueue()
+    workers = []
+
+    def run(argument: Any) -> Any:
+        connection = idle.get()
+        try:
+            connection.send(argument)
+            result, error = connection.recv()
+        except (EOFError, OSError):
+            raise ChildProcessError(
+                "A worker process died, most likely for lack of memory. Use fewer cores."
+            ) from None
+        finally:
+            idle.put(connection)
+        if error is not None:
+            raise error
+        return result
+
+    def kill() -> None:
+        for worker in workers:
+            worker.kill()
+
+    try:
+        # OpenMP's threads do not survive a fork, and a child that waited for them would hang.
+        with one_thread():
+            for _ in range(n_workers):
+                ours, theirs = context.Pipe()
+                idle.put(ours)
+                with theirs:
+                    worker = context.Process(target=_serve, args=(task, theirs, os.getpid()))
+                    worker.daemon = True
+                    worker.start()
+                workers.append(worker)
+        yield run, kill
+    finally:
+        kill()
+        for worker in workers:
+            worker.join()
+        while not idle.empty():
+            idle.get().close()
+
+
+def _serve(task: Task, connection: Connection, parent: int) -> None:
+    gc.freeze()  # The parent's garbage, such as an open database, is not ours to close.
+    follow_parent(parent)
+    with suppress(EOFError, ConnectionError):
+        while True:
+            argument = connection.recv()
+            try:
+                connection.send((task(argument), None))
+            except Exception as error:
+                error.add_note(f"In a worker process:\n{traceback.format_exc()}")
+                connection.send((None, error))
+
+
+def follow_parent(parent: int) -> None:
+    """Leave Ctrl-C to the parent, and end with it. A worker would outlive a kill by minutes."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.05)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if os.name == "posix":  # On Windows a launcher may stand between the two.
+        threading.Thread(target=watch, daemon=True).start()
