@@ -1,21 +1,59 @@
-"""Files to pixels: DICOM, PNG, JPEG, BMP, TIFF and NIfTI, known by their content."""
+"""An item's pixels and details: frames of files, regions of frames, scans and tiles."""
 
+from ._intensity import HU_RANGE
+from ._items import as_list, locate, path_of
 from ._loader import ImageLoader
-from ._read import count_frames, read_details, read_image, read_pictures
+from ._masks import cut_to_mask, looks_like_mask
+from ._open import companions
+from ._placeholder import is_placeholder as is_placeholder_id
+from ._read import count_frames, details_of, read_details, read_image, read_pictures
+from ._region import Region
+from ._scan import Scan
 from ._source import MAX_FRAMES, MAX_PIXELS
-from ._types import Frame, FrameDetails, ImageReadError, NotAnImageError, Picture
+from ._stacks import anatomical_order, split_stacks
+from ._tiles import tissue_tiles
+from ._types import (
+    Box,
+    Frame,
+    FrameDetails,
+    ImageReadError,
+    NotAnImageError,
+    PathLike,
+    Picture,
+    UnreadFormatError,
+)
+from ._values import LUMA, to_grey
 
 __all__ = [
+    "HU_RANGE",
+    "LUMA",
     "MAX_FRAMES",
     "MAX_PIXELS",
+    "Box",
     "Frame",
     "FrameDetails",
     "ImageLoader",
     "ImageReadError",
     "NotAnImageError",
+    "PathLike",
     "Picture",
+    "Region",
+    "Scan",
+    "UnreadFormatError",
+    "anatomical_order",
+    "as_list",
+    "companions",
     "count_frames",
+    "cut_to_mask",
+    "details_of",
+    "is_placeholder_id",
+    "locate",
+    "looks_like_mask",
+    "path_of",
     "read_details",
     "read_image",
     "read_pictures",
+    "split_stacks",
+    "tissue_tiles",
+    "to_grey",
 ]

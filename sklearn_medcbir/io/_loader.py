@@ -10,7 +10,8 @@ from ..utils.parallel import run_in_threads
 from ..utils.pickling import public
 from ..utils.validation import check_choice, check_integer, check_n_jobs, check_number
 from ._intensity import HU_RANGE, apply_window, own_range
-from ._read import as_list, path_of, read_numbered
+from ._items import as_list, locate
+from ._read import read_numbered
 from ._resize import resize
 from ._types import Picture
 from ._values import to_grey, with_channels
@@ -101,13 +102,12 @@ class ImageLoader(ArrayOutputMixin, StatelessTransformer):
         if shape:
             out = np.empty((len(images), *shape, *[3] * bool(self.color)), np.float32)
         # Shuffled frames of a volume are read in the order in which they are stored.
-        jobs = sorted(
-            enumerate(images), key=lambda job: (path_of(job[1]) or "", getattr(job[1], "frame", 0))
-        )
+        jobs = sorted(enumerate(images), key=lambda job: _stored_order(job[1]))
+        unit = "hu" if self.intensity == "hu" else None
 
         def work(start: int, stop: int) -> None:
             share = jobs[start:stop]
-            for (at, _), picture in zip(share, read_numbered(share), strict=True):
+            for (at, _), picture in zip(share, read_numbered(share, unit), strict=True):
                 out[at] = self._convert(picture, shape)
 
         run_in_threads(work, len(jobs), self.n_jobs)
@@ -115,7 +115,7 @@ class ImageLoader(ArrayOutputMixin, StatelessTransformer):
 
     def _convert(self, picture: Picture, shape: Any) -> np.ndarray:
         pixels = picture.pixels if self.color else to_grey(picture.pixels)
-        hounsfield = picture.details.unit == "hu" or self.intensity == "hu"
+        hounsfield = picture.details.unit == "hu"
         if hounsfield and self.window is not None:
             pixels, hounsfield = apply_window(pixels, *self.window), False
         bounds = None
@@ -130,6 +130,11 @@ class ImageLoader(ArrayOutputMixin, StatelessTransformer):
         if self.color and image.ndim == 2:
             return np.repeat(with_channels(image), 3, axis=2)
         return image
+
+
+def _stored_order(image: Any) -> tuple[str, int]:
+    path, frame, _ = locate(image)
+    return path or "", frame
 
 
 def _is_pair(value: Any) -> bool:

@@ -88,6 +88,7 @@ class NiftiSource(Source):
             shape=(self._shape[self._axes[1]], self._shape[self._axes[2]]),
             position=self._origin + self._pitch * self._locate(index)[1],
             spacing=self._spacing,
+            stack=f"volume {volume}" if (volume := self._locate(index)[0]) else None,
         )
 
     def picture(self, file: BinaryIO, index: int) -> Picture:

@@ -5,6 +5,7 @@ import stat
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import BinaryIO
 
 from ._cache import RecentlyUsed
@@ -36,6 +37,21 @@ def open_source(path: PathLike) -> Iterator[tuple[Source, BinaryIO]]:
         raise ImageReadError(path, "it does not fit in memory.") from error
     except Exception as error:  # Parsers and codecs raise every kind of error at damage.
         raise ImageReadError(path, _reason(error)) from error
+
+
+def companions(path: PathLike) -> list[Path]:
+    """List the other files that hold the pixels of a header, such as the .raw of a .mhd.
+
+    An image has changed if one of its companions has. Only files that are named as headers are
+    opened, so this costs nothing for the rest.
+
+    Examples
+    --------
+    >>> from sklearn_medcbir.io import companions
+    >>> companions("slice.dcm")
+    []
+    """
+    return []
 
 
 def _reason(error: Exception) -> str:

@@ -1,16 +1,19 @@
 """The functions that read images."""
 
-import os
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import Any
 
 import numpy as np
 
+from ..utils.validation import check_choice
+from ._items import as_list, path_of
 from ._open import open_source
+from ._region import Region, check_inside
+from ._resize import cut
 from ._source import Source
 from ._types import Frame, FrameDetails, PathLike, Picture
-from ._values import to_grey, unit_of, with_channels
+from ._values import fill_padding, in_unit, to_grey, unit_of, with_channels
 
 
 def read_image(path: PathLike, color: bool = False) -> np.ndarray:
@@ -87,18 +90,22 @@ def read_details(path: PathLike) -> list[FrameDetails]:
         return [source.details(index) for index in range(source.n_frames)]
 
 
-def read_pictures(images: Iterable[Any]) -> Iterator[Picture]:
+def read_pictures(images: Iterable[Any], *, unit: str | None = None) -> Iterator[Picture]:
     """Decode images one at a time, in order. A file is opened once for a run of its frames.
 
     Parameters
     ----------
-    images : iterable of paths, Frame, arrays or Picture
-        A path stands for a file of one frame. An array is (rows, cols) or (rows, cols, 3).
+    images : iterable of paths, Frame, Region, arrays or Picture
+        A path stands for a file of one frame. An array is (rows, cols) or (rows, cols, 3). The
+        masked values of a masked array are padding.
+    unit : {"hu", "relative"}, default=None
+        The unit of all images, whatever their headers and values say. Values that cannot be
+        Hounsfield units are refused as such.
 
     Yields
     ------
     Picture
-        The pixels and details of each image.
+        The pixels and details of each image. Those of a region have the region's shape.
 
     Examples
     --------
@@ -108,41 +115,51 @@ def read_pictures(images: Iterable[Any]) -> Iterator[Picture]:
     >>> picture.pixels.shape, picture.details.modality
     ((240, 320, 3), 'US')
     """
-    return read_numbered(enumerate(as_list(images)))
+    check_choice("unit", unit, (None, "hu", "relative"))
+    return read_numbered(enumerate(as_list(images)), unit)
 
 
-def read_numbered(images: Iterable[tuple[int, Any]]) -> Iterator[Picture]:
+def read_numbered(images: Iterable[tuple[int, Any]], unit: str | None = None) -> Iterator[Picture]:
     """As ``read_pictures``, for images paired with the place that an error should name."""
     for path, run in groupby(images, key=lambda pair: path_of(pair[1])):
         if path is None:
-            yield from (_from_memory(image, at) for at, image in run)
+            yield from (_from_memory(image, at, unit) for at, image in run)
             continue
         with open_source(path) as (source, file):
             for _, image in run:
-                yield source.picture(file, _frame_number(image, source))
+                if isinstance(image, Region):
+                    index = _frame_number(image.image, source)
+                    check_inside(image.box, source.details(index).shape)
+                    picture = cut(source.picture(file, index), image)
+                else:
+                    picture = source.picture(file, _frame_number(image, source))
+                yield in_unit(picture, unit, "its values")
 
 
-def as_list(images: Any) -> list[Any]:
-    """The images in a collection. One image given by itself is an error."""
-    if hasattr(images, "__array__"):
-        images = np.asarray(images)
-        if images.ndim == 2 and images.shape[1] == 1 and images.dtype.kind in "OU":
-            images = images[:, 0]  # One column of a table.
-    one_array = isinstance(images, np.ndarray) and images.ndim == 2 and images.dtype.kind in "biuf"
-    if one_array or isinstance(images, str | bytes) or not np.iterable(images):
-        came = f"an array of shape {images.shape}" if one_array else f"{images!r:.80}"
-        raise ValueError(
-            f"Got {came}, but expected a collection of images. To pass one image, wrap it in a "
-            "list: [image]. For a folder, use datasets.load_folder."
-        )
-    return list(images)
+def details_of(images: Iterable[Any]) -> list[FrameDetails]:
+    """Read what the headers say of some images, as :func:`read_details` does for a whole file.
 
+    Parameters
+    ----------
+    images : iterable of paths, Frame, Region, arrays or Picture
+        The images. A region has the details of its whole frame.
 
-def path_of(image: Any) -> str | None:
-    """The file that an image is in, or None if it is in memory."""
-    if isinstance(image, Frame):
-        image = image.path
-    return str(os.fspath(image)) if isinstance(image, str | os.PathLike) else None
+    Examples
+    --------
+    >>> from pydicom.examples import get_path
+    >>> from sklearn_medcbir.io import Frame, details_of
+    >>> [frame.shape for frame in details_of([Frame(get_path("ybr_color"), 7)])]
+    [(240, 320)]
+    """
+    wholes = [image.image if isinstance(image, Region) else image for image in as_list(images)]
+    details: list[FrameDetails] = []
+    for path, run in groupby(enumerate(wholes), key=lambda pair: path_of(pair[1])):
+        if path is None:
+            details += (_from_memory(image, at, None).details for at, image in run)
+            continue
+        with open_source(path) as (source, _):
+            details += (source.details(_frame_number(image, source)) for _, image in run)
+    return details
 
 
 def _frame_number(image: Any, source: Source) -> int:
@@ -158,9 +175,14 @@ def _frame_number(image: Any, source: Source) -> int:
     return image.frame
 
 
-def _from_memory(image: Any, at: int) -> Picture:
-    if isinstance(image, Picture):
-        return image
+def _from_memory(image: Any, at: int, unit: str | None) -> Picture:
+    if isinstance(image, Region):
+        return cut(_from_memory(image.image, at, unit), image)
+    picture = image if isinstance(image, Picture) else _from_array(image, at)
+    return in_unit(picture, unit, f"The values of image {at}")
+
+
+def _from_array(image: Any, at: int) -> Picture:
     pixels = np.asarray(image)
     if pixels.size == 0 or not (pixels.ndim == 2 or pixels.shape[2:] == (3,)):
         came = f"has shape {pixels.shape}" if pixels.ndim else f"is {image!r:.80}"
@@ -170,6 +192,8 @@ def _from_memory(image: Any, at: int) -> Picture:
         )
     if pixels.dtype.kind not in "biuf":
         raise ValueError(f"Image {at} has {pixels.dtype} values. Pass real numbers.")
+    if np.ma.is_masked(image):
+        pixels = fill_padding(pixels.copy(), np.ma.getmaskarray(image))
     if pixels.dtype.kind == "f" and not np.isfinite(pixels).all():
         raise ValueError(f"Image {at} has NaN or infinity. Replace them, as numpy.nan_to_num does.")
     return Picture(pixels, FrameDetails(shape=pixels.shape[:2], unit=unit_of(pixels)))

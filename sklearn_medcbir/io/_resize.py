@@ -1,9 +1,13 @@
 """Antialiased resizing."""
 
 import math
+from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
+
+from ._region import Region
+from ._types import Picture
 
 _COMPILED_FOR = tuple(map(np.dtype, (np.uint8, np.int16, np.uint16, np.float32)))
 _LARGEST = float(np.finfo(np.float32).max)
@@ -40,3 +44,15 @@ def resize(
         resample_rows(rows, *_taps(len(rows), length), low, high, out)
         pixels = out.reshape(length, *pixels.shape[1:]).swapaxes(0, 1)
     return pixels
+
+
+def cut(picture: Picture, region: Region) -> Picture:
+    """The picture of a region, from that of its whole frame."""
+    top, left, bottom, right = region.box
+    pixels = picture.pixels[top:bottom, left:right]
+    if region.shape != pixels.shape[:2]:
+        values = resize(pixels, region.shape)
+        pixels = values if pixels.dtype.kind in "bf" else np.rint(values).astype(pixels.dtype)
+    spacing = picture.details.spacing
+    spacing = spacing and (spacing[0] * region.shrink, spacing[1] * region.shrink)
+    return Picture(pixels.copy(), replace(picture.details, shape=region.shape, spacing=spacing))

@@ -10,6 +10,7 @@ from ..utils.pickling import public
 from ..utils.validation import check_integer
 
 PathLike = str | os.PathLike[str]
+Box = tuple[int, int, int, int]
 
 
 @public
@@ -65,6 +66,11 @@ class FrameDetails:
         Whether the values are Hounsfield units.
     localizer : bool
         Whether the frame is a scout view.
+    stack : str or None
+        Text that differs between the orientations, echoes, phases and time points of one series
+        or file. Only its equality has a meaning. :func:`split_stacks` uses it.
+    label_map : bool
+        Whether the header says that the values are labels, as in a segmentation.
     """
 
     patient: str | None = None
@@ -79,6 +85,8 @@ class FrameDetails:
     shape: tuple[int, int]
     unit: str = "relative"
     localizer: bool = False
+    stack: str | None = None
+    label_map: bool = False
 
 
 @public
@@ -120,3 +128,7 @@ class ImageReadError(ValueError):
 
 class NotAnImageError(ImageReadError):
     """A file is sound but holds no picture, as a report or a table does. Pass over it."""
+
+
+class UnreadFormatError(NotAnImageError):
+    """A file holds images in a format that is not read. Its ``reason`` names the format."""

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ._intensity import HU_RANGE
 from ._types import FrameDetails, Picture
 
 LUMA = (0.299, 0.587, 0.114)
@@ -14,6 +15,22 @@ def unit_of(pixels: np.ndarray) -> str:
     """The unit of values that have no header to say it: only CT has air."""
     has_air = pixels.ndim == 2 and pixels.dtype.kind in "if" and pixels.min() < _AIR_BELOW
     return "hu" if has_air else "relative"
+
+
+def in_unit(picture: Picture, unit: str | None, name: str) -> Picture:
+    """A picture in the unit that the user states. ``name`` is what an error calls its values."""
+    if unit is None or unit == picture.details.unit:
+        return picture
+    if unit == "hu":
+        low, white = picture.pixels.min(), np.mean(picture.pixels > HU_RANGE[1])
+        # Little of a body is that dense, and around dense bone some tissue is below 0.
+        if white > (0.05 if low >= 0 else 0.5):
+            raise ValueError(
+                f"{name} run from {low:g} to {picture.pixels.max():g}, with {white:.0%} above "
+                f"{HU_RANGE[1]:g}, so they cannot be Hounsfield units. Subtract the offset that "
+                "they were saved with, such as 1024 or 32768, or treat them as relative."
+            )
+    return Picture(picture.pixels, replace(picture.details, unit=unit))
 
 
 def picture_without_unit(pixels: np.ndarray, details: FrameDetails) -> Picture:

@@ -1,0 +1,185 @@
+"""Several slices that are searched as one."""
+
+import os
+from collections import defaultdict
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..utils.natural import natural_key
+from ..utils.pickling import public
+from ..utils.validation import check_integer
+from ._items import as_list, locate, path_of
+from ._masks import cut_to_slices, mask_slices
+from ._read import count_frames, details_of, read_pictures
+from ._region import Region
+from ._stacks import split_stacks
+from ._types import Frame, FrameDetails, NotAnImageError
+
+_MOST_LISTED = 12
+
+
+@public
+class Scan:
+    """A query of several slices. Making it reads headers, and the mask if there is one.
+
+    Scout views take no part. A series with several echoes, phases or time points has a stack of
+    slices for each, and the scan is one of those stacks.
+
+    Parameters
+    ----------
+    images : path, or sequence of paths, Frame, Region or arrays
+        A volume, a folder of one series, or the slices. Slices with no position or instance
+        number stay in the order given. Several regions of one frame, such as the tiles of a
+        slide, make a scan without order.
+    mask : path or array, default=None
+        Cuts all slices to one box around the mask, and leaves out those where it is empty. An
+        array is (slices, rows, cols). It follows the frames of a volume, the anatomical order of
+        a folder, or the order of a sequence.
+    frames : (int, int), default=None
+        The first and the last slice to keep, from 0. They are frame numbers if the scan is one
+        file, and otherwise places in anatomical order.
+    stack : int, default=None
+        The stack to take, from 0. By default it is the first of those with the most slices.
+
+    Attributes
+    ----------
+    items : list of Frame, Region or Picture
+        The slices, in anatomical order.
+    details : list of FrameDetails
+        What the headers say of each slice.
+    positions : ndarray of shape (len(items),) or None
+        Each slice's place in millimetres, if all have a place of their own.
+    ordered : bool
+        Whether the order of the items has a meaning. It has none for tiles.
+    stack, n_stacks : int
+        The stack that was taken, and how many the series has.
+
+    Examples
+    --------
+    >>> from pydicom.examples import get_path
+    >>> from sklearn_medcbir.io import Scan
+    >>> [item.frame for item in Scan(get_path("ybr_color"), frames=(4, 6)).items]
+    [4, 5, 6]
+    """
+
+    def __init__(
+        self,
+        images: Any,
+        mask: Any = None,
+        *,
+        frames: tuple[int, int] | None = None,
+        stack: int | None = None,
+    ) -> None:
+        is_path = isinstance(images, str | os.PathLike)
+        items = _frames_at(Path(images), mask) if is_path else _slices_in(images)
+        details = details_of(items)
+        _check_one_series(items, details, str(images) if is_path else "The scan")
+        in_one_file = len(set(map(path_of, items))) == 1 and path_of(items[0]) is not None
+        self.ordered = not _share_a_frame(items)
+        stacks = split_stacks(details) if self.ordered else [list(range(len(items)))]
+        if frames is not None:
+            numbers = [locate(item)[1] for item in items] if in_one_file else None
+            chosen = [_between(frames, places, numbers) for places in stacks]
+            if not any(chosen):
+                last = max(numbers) if numbers else max(map(len, stacks)) - 1
+                raise ValueError(f"Got frames {frames}, but the scan has frames 0 to {last}.")
+        else:
+            chosen = stacks
+        if stack is None:
+            stack = int(np.argmax([len(places) for places in chosen]))
+        check_integer("stack", stack, 0, len(stacks) - 1)
+        self.stack, self.n_stacks = stack, len(stacks)
+        self.items = [items[at] for at in chosen[stack]]
+        if mask is not None:
+            if not is_path and np.ndim(mask) == 3 and len(mask) == len(items) and not in_one_file:
+                mask = np.asarray(mask)[stacks[stack]]
+            marks = mask_slices([items[at] for at in stacks[stack]], mask)
+            by_place = dict(zip(stacks[stack], marks, strict=True))
+            self.items = cut_to_slices(self.items, [by_place[at] for at in chosen[stack]])
+        self.details = details_of(self.items)
+        positions = [frame.position for frame in self.details]
+        placed = self.ordered and None not in positions and len(set(positions)) == len(positions)
+        self.positions = np.array(positions, float) if placed else None
+
+    def __repr__(self) -> str:
+        what = "slices" if self.ordered else "tiles"
+        return f"<Scan of {len(self.items)} {what} from {path_of(self.items[0]) or 'memory'}>"
+
+
+def _frames_at(path: Path, mask: Any) -> list[Any]:
+    """The frames of a file, or of all images in a folder but the mask."""
+    if not path.is_dir():
+        return _frames_of(path)
+    left_out = os.path.realpath(path_of(mask) or "")
+    frames = []
+    for file in sorted(path.rglob("*"), key=lambda file: natural_key(str(file))):
+        hidden = any(part.startswith(".") for part in file.relative_to(path).parts[:-1])
+        if file.is_file() and not hidden and os.path.realpath(file) != left_out:
+            with suppress(NotAnImageError):
+                frames += _frames_of(file)
+    return frames
+
+
+def _frames_of(path: Any) -> list[Any]:
+    return [Frame(path, frame) for frame in range(count_frames(path))]
+
+
+def _slices_in(images: Any) -> list[Any]:
+    """The slices of a sequence. Arrays get one unit, as the slices of a volume have."""
+    items = []
+    for image in as_list(images):
+        items += _frames_of(image) if isinstance(image, str | os.PathLike) else [image]
+    if items and all(isinstance(item, np.ndarray) for item in items):
+        items = list(read_pictures(items))
+        if any(item.details.unit == "hu" for item in items):
+            items = [replace(item, details=replace(item.details, unit="hu")) for item in items]
+    return items
+
+
+def _check_one_series(items: list[Any], details: list[FrameDetails], name: str) -> None:
+    series = defaultdict(list)
+    for item, frame in zip(items, details, strict=True):
+        path = path_of(item)
+        if not frame.localizer:
+            in_volume = not frame.series and path is not None and count_frames(path) > 1
+            series[frame.series or (path if in_volume else None)].append((path, frame))
+    if not series:
+        found = "only scout views" if items else "no images"
+        raise ValueError(f"{name} holds {found}. Give a volume, or the slices of one series.")
+    if len(series) > 1:
+        lines = [_describe_series(frames) for frames in series.values()]
+        more = [f"and {len(lines) - _MOST_LISTED} more"] * (len(lines) > _MOST_LISTED)
+        raise ValueError(
+            f"{name} holds {len(series)} series, and a scan is one. Give the volume, the folder "
+            "or the files of one of them:\n  " + "\n  ".join(lines[:_MOST_LISTED] + more)
+        )
+
+
+def _describe_series(frames: list[tuple[str | None, FrameDetails]]) -> str:
+    path, first = frames[0]
+    count = f"{len(frames)} {first.modality or 'image'} slice{'s' * (len(frames) > 1)}"
+    series = f", series {first.series}" if first.series else ""
+    return f"{count} from {path or 'memory'}{series}"
+
+
+def _share_a_frame(items: list[Any]) -> bool:
+    """Whether several regions lie in one frame, as tiles do."""
+    regions = [item for item in items if isinstance(item, Region)]
+    frames = {locate(item)[:2] if path_of(item) else id(item.image) for item in regions}
+    return len(frames) < len(regions)
+
+
+def _between(frames: Any, stack: list[int], numbers: list[int] | None) -> list[int]:
+    """The part of a stack from a first to a last frame, by ``numbers`` or else by place."""
+    if np.shape(frames) != (2,):
+        raise ValueError(f"Got frames={frames!r}. Set frames to (first, last).")
+    first, last = frames
+    check_integer("the first frame", first, minimum=0)
+    check_integer("the last frame", last, minimum=first)
+    if numbers is None:
+        return stack[first : last + 1] if last < len(stack) else []
+    return [at for at in stack if first <= numbers[at] <= last] if last <= max(numbers) else []
