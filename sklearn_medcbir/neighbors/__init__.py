@@ -1,8 +1,26 @@
-"""Exact nearest-neighbour search in a gallery of vectors."""
+"""Comparing vectors: nearest neighbours, runs of slices and marked examples."""
 
 from ._distances import METRICS, prepare
-from ._retrieve import retrieve
+from ._retrieve import reach_retriever, retrieve
 from ._retriever import HistogramIntersectionNeighbors
+from ._runs import Run, align_runs
+from ._screen import Screen, make_screen
+from ._steering import Steering, steer, steered_distances, steered_top_k
 from ._top_k import top_k
 
-__all__ = ["METRICS", "HistogramIntersectionNeighbors", "prepare", "retrieve", "top_k"]
+__all__ = [
+    "METRICS",
+    "HistogramIntersectionNeighbors",
+    "Run",
+    "Screen",
+    "Steering",
+    "align_runs",
+    "make_screen",
+    "prepare",
+    "reach_retriever",
+    "retrieve",
+    "steer",
+    "steered_distances",
+    "steered_top_k",
+    "top_k",
+]

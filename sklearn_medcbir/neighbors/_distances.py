@@ -59,6 +59,24 @@ def prepare(vectors: Any, metric: str, *, copy: bool = True) -> np.ndarray:
     return prepared
 
 
+def read_only(values: Any, dtype: type) -> np.ndarray:
+    """A read-only view, so that memory-mapped input needs no compilation of its own."""
+    view: np.ndarray = np.ascontiguousarray(values, dtype=dtype).view()
+    view.flags.writeable = False
+    return view
+
+
+def check_matrices(queries: Any, gallery: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Queries and a gallery as the kernels take them."""
+    queries, gallery = read_only(queries, np.float32), read_only(gallery, np.float32)
+    if gallery.ndim != 2 or gallery.shape[1] == 0 or queries.shape[1:] != gallery.shape[1:]:
+        raise ValueError(
+            f"Got queries of shape {queries.shape} and a gallery of shape {gallery.shape}. "
+            "Pass two matrices with the same number of columns."
+        )
+    return queries, gallery
+
+
 def _check_range(block: np.ndarray, metric: str) -> None:
     low, high = float(block.min()), float(block.max())
     if not np.isfinite([low, high]).all():

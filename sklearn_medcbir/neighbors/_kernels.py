@@ -22,6 +22,8 @@ NO_HIT = 0x7F800000_FFFFFFFF  # Distance infinity, index -1.
 # This much of the gallery stays in the second-level cache while all queries pass over it.
 _BLOCK_BYTES = 2**19
 _LARGEST_COARSE = 2**16 - 1
+# The sums give a row of zeros another distance than 1 under these two.
+_BLANKS_NEED_MENDING = ("chi2", "cosine")
 
 
 @kernel(inline=True)
@@ -91,10 +93,15 @@ def _coarse_zeros(n_rows: int, n_bins: int, lanes: int) -> np.ndarray:
     return space[start : start + n_rows * length].reshape((n_rows, length))
 
 
+def _full_tile(lanes: int) -> tuple[int, int]:
+    """The queries and the rows whose sums fit in the processor's registers together."""
+    return (6, 4) if lanes == 16 else (4, 2)
+
+
 def scan_for(metric: str, n_queries: int, n_bins: int) -> Callable[..., None]:
     """The scan that suits a search, with a tile that fits the processor's registers."""
     lanes = register_lanes()
-    height, width = (1, 4) if n_queries < 3 else (6, 4) if lanes == 16 else (4, 2)
+    height, width = (1, 4) if n_queries < 3 else _full_tile(lanes)
     screened = metric == "intersection" and n_queries >= 32 and 64 <= n_bins <= 2**15
     return _make_scan(metric, height, width, lanes if n_bins >= lanes else 1, screened)
 
@@ -103,8 +110,7 @@ def scan_for(metric: str, n_queries: int, n_bins: int) -> Callable[..., None]:
 def _make_scan(
     metric: str, height: int, width: int, lanes: int, screened: bool
 ) -> Callable[..., None]:
-    # The sums give a row of zeros another distance than 1 under these two.
-    mend_blanks = metric in ("chi2", "cosine")
+    mend_blanks = metric in _BLANKS_NEED_MENDING
 
     def scan(
         queries: np.ndarray,
@@ -179,3 +185,32 @@ def _make_scan(
     # Numba names its cache files and symbols after the function, so each variant needs a name.
     scan.__qualname__ = f"scan_{metric}_{height}x{width}x{lanes}" + "_screened" * screened
     return kernel()(scan)
+
+
+def fill_for(metric: str, n_bins: int) -> Callable[..., None]:
+    """The kernel that fills a matrix of distances."""
+    lanes = register_lanes()
+    return _make_fill(metric, *_full_tile(lanes), lanes if n_bins >= lanes else 1)
+
+
+@cache
+def _make_fill(metric: str, height: int, width: int, lanes: int) -> Callable[..., None]:
+    mend_blanks = metric in _BLANKS_NEED_MENDING
+
+    def fill(queries: np.ndarray, gallery: np.ndarray, rows: np.ndarray, out: np.ndarray) -> None:
+        found, unused = np.empty(height * width, np.float32), np.empty(height, np.float32)
+        for at in range(0, len(rows), width):
+            for first in range(0, len(queries), height):
+                tile(metric, height, width, lanes, queries, first,
+                     gallery, rows, at, len(rows), unused, found)  # fmt: skip
+                for i in range(min(height, len(queries) - first)):
+                    for j in range(min(width, len(rows) - at)):
+                        distance = max(found[i * width + j], np.float32(0))
+                        if mend_blanks and (
+                            _is_blank(queries, first + i) or _is_blank(gallery, rows[at + j])
+                        ):
+                            distance = np.float32(1)
+                        out[first + i, at + j] = distance
+
+    fill.__qualname__ = f"fill_{metric}_{height}x{width}x{lanes}"
+    return kernel()(fill)

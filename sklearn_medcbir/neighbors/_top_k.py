@@ -3,11 +3,11 @@
 from typing import Any
 
 import numpy as np
-from joblib import effective_n_jobs
 
-from ..utils.parallel import run_in_threads
+from ..utils.parallel import count_threads, run_in_threads
 from ..utils.validation import check_choice, check_integer, check_n_jobs
-from ._distances import METRICS
+from ._distances import METRICS, check_matrices, read_only
+from ._screen import Screen
 
 # Starting a thread takes about as long as comparing this many bins.
 _BINS_PER_THREAD = 2**21
@@ -15,6 +15,8 @@ _BINS_PER_THREAD = 2**21
 _QUERIES_PER_THREAD = 32
 # A scan may copy its queries, and under leave-one-out they are the whole gallery.
 _QUERIES_PER_SCAN = 1024
+# More queries than this share the cost of fetching the gallery, so they need no screen.
+_MOST_SCREENED = 4
 
 
 def top_k(
@@ -26,6 +28,7 @@ def top_k(
     query_groups: Any = None,
     gallery_groups: Any = None,
     allowed: Any = None,
+    screen: Screen | None = None,
     n_jobs: int | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Find the ``k`` nearest gallery rows of each query, exactly, without copying the gallery.
@@ -41,6 +44,9 @@ def top_k(
         With ``query_groups``, a query gets no row that has its own code.
     allowed : ndarray of bool, of shape (n,), default=None
         The rows that may be hits. The others are not read.
+    screen : Screen, default=None
+        What :func:`make_screen` gave for this gallery. It speeds up a few queries, and changes
+        no answer.
     n_jobs : int, default=None
         The number of threads.
 
@@ -58,25 +64,67 @@ def top_k(
     >>> top_k(gallery[1:], gallery, 3, "l2")
     (array([[ 0.,  5., inf]], dtype=float32), array([[ 1,  0, -1]]))
     """
-    from ._kernels import NO_HIT, scan_for  # Importing Numba takes longer than most searches.
-
     check_choice("metric", metric, METRICS)
     check_integer("k", k)
     check_n_jobs(n_jobs)
-    queries, gallery = _read_only(queries, np.float32), _read_only(gallery, np.float32)
-    if gallery.ndim != 2 or gallery.shape[1] == 0 or queries.shape[1:] != gallery.shape[1:]:
-        raise ValueError(
-            f"Got queries of shape {queries.shape} and a gallery of shape {gallery.shape}. "
-            "Pass two matrices with the same number of columns."
-        )
+    queries, gallery = check_matrices(queries, gallery)
     if query_groups is not None and gallery_groups is None:
         raise ValueError("Got query_groups but no gallery_groups. Pass both or neither.")
     query_groups = _per_row("query_groups", query_groups, queries, np.int64)
     gallery_groups = _per_row("gallery_groups", gallery_groups, gallery, np.int64)
     allowed = _per_row("allowed", allowed, gallery, np.bool_)
+    if screen is None or not 0 < len(queries) <= _MOST_SCREENED:
+        return _scan(queries, gallery, k, metric, query_groups, gallery_groups, allowed, n_jobs)
+    if (len(screen.levels), len(screen.centre)) != gallery.shape:
+        raise ValueError("Got the screen of another gallery. Make it again with make_screen.")
+    found = []
+    for at, query in enumerate(queries):
+        least = screen.least_distances(query, n_jobs)
+        if len(allowed):
+            least[~allowed] = np.inf
+        if len(query_groups):
+            least[gallery_groups == query_groups[at]] = np.inf
+        found.append(_finish(least, query[None], gallery, k, metric, n_jobs))
+    distances, indices = map(np.vstack, zip(*found, strict=True))
+    return distances, indices
+
+
+def _finish(
+    least: np.ndarray, query: np.ndarray, gallery: np.ndarray, k: int, metric: str, n_jobs: Any
+) -> tuple[np.ndarray, np.ndarray]:
+    """Compare a query exactly with the rows whose ``least`` distance leaves them a chance."""
+
+    def among_those_under(bound: float) -> tuple[np.ndarray, np.ndarray]:
+        chosen = least <= min(bound, np.finfo(np.float32).max)  # Infinity marks a barred row.
+        rows = np.flatnonzero(chosen)
+        if not 0 < len(rows) < len(gallery) // 16:
+            return top_k(query, gallery, k, metric, allowed=chosen, n_jobs=n_jobs)
+        distances, places = top_k(query, gallery[rows], k, metric)
+        return distances, np.where(places < 0, -1, rows[places])
+
+    # The k nearest among a few promising rows show how far the true k nearest can be at most.
+    n_blocks = min(64 * k, len(least))
+    minima = least[: len(least) // n_blocks * n_blocks].reshape(n_blocks, -1).min(axis=1)
+    worst = among_those_under(np.sort(minima)[min(4 * k, n_blocks) - 1])[0][0, -1]
+    if metric == "cosine":  # A row of zeros is at 1 from everything, whatever the screen says.
+        worst = np.sqrt(2 * worst) if worst < 1 else np.inf
+    return among_those_under(worst)
+
+
+def _scan(
+    queries: np.ndarray,
+    gallery: np.ndarray,
+    k: int,
+    metric: str,
+    query_groups: np.ndarray,
+    gallery_groups: np.ndarray,
+    allowed: np.ndarray,
+    n_jobs: int | None,
+) -> tuple[np.ndarray, np.ndarray]:
+    from ._kernels import NO_HIT, scan_for  # Importing Numba takes longer than most searches.
 
     work = max(len(queries), 4) * gallery.size
-    n_threads = max(1, min(effective_n_jobs(n_jobs), work // _BINS_PER_THREAD))
+    n_threads = max(1, min(count_threads(n_jobs), work // _BINS_PER_THREAD))
     n_query_parts = n_threads if len(queries) >= n_threads * _QUERIES_PER_THREAD else 1
     n_gallery_parts = n_threads // n_query_parts
     heaps = np.full((n_gallery_parts, len(queries), k), NO_HIT, dtype=np.int64)
@@ -103,16 +151,9 @@ def _share(n_items: int, part: int, n_parts: int) -> tuple[int, int]:
     return n_items * part // n_parts, n_items * (part + 1) // n_parts
 
 
-def _read_only(values: Any, dtype: type) -> np.ndarray:
-    """A read-only view, so that memory-mapped input needs no compilation of its own."""
-    view: np.ndarray = np.ascontiguousarray(values, dtype=dtype).view()
-    view.flags.writeable = False
-    return view
-
-
 def _per_row(name: str, values: Any, matrix: np.ndarray, dtype: type) -> np.ndarray:
     if values is not None and np.shape(values) != matrix.shape[:1]:
         raise ValueError(
             f"Got {name} of shape {np.shape(values)} for {len(matrix)} rows. Pass one value a row."
         )
-    return _read_only([] if values is None else values, dtype)
+    return read_only([] if values is None else values, dtype)
