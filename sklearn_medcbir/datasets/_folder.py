@@ -1,55 +1,83 @@
 """A folder of images as a labelled data set."""
 
 import warnings
-from collections import defaultdict
-from pathlib import Path
+from collections.abc import Iterable, Mapping
 from typing import Any
 
-import numpy as np
 from sklearn.utils import Bunch
 
-from ..io import Frame, FrameDetails, ImageReadError, NotAnImageError, read_details
-from ..io._types import PathLike
-from ._labels import label_files
-from ._walk import walk_folder
+from ..io import PathLike
+from ._inventory import take_inventory
 
 
-def load_folder(folder: PathLike, labels: PathLike | None = None) -> Bunch:
-    """List the images under a folder, with their labels and patients. No pixels are decoded.
+def load_folder(
+    folder: PathLike,
+    labels: Any = None,
+    *,
+    columns: Mapping[str, Any] | None = None,
+    exclude: str | Iterable[str] = (),
+    crop: bool = False,
+    tile: int | None = None,
+    mpp: float | None = None,
+) -> Bunch:
+    """List the images under a folder, with their labels, patients and metadata.
 
     The slices of a DICOM series come together in anatomical order, and all else in the natural
-    order of its paths.
+    order of its paths. Pixels are decoded only to check masks and to find tiles.
 
     Parameters
     ----------
     folder : str or path-like
         The folder. Its subfolders are searched too.
-    labels : str or path-like, default=None
-        A table with the columns ``file`` and ``label``, and optionally ``patient`` and ``fold``.
-        By default it is ``labels.csv`` in the folder. Where there is none, a file's label is the
-        name of its parent folder.
+    labels : str, path-like or pandas.DataFrame, default=None
+        A CSV or .xlsx table with a row for each file or patient. By default it is ``labels.csv``
+        or the table that a public data set ships with. Where there is none, a file's label is the
+        nearest folder that can be a class.
+    columns : dict, default=None
+        The heading for a role, as in ``{"label": "dx"}``, where the headings do not make it plain.
+        It is what ``--column label=dx`` is to the command. The roles are ``file``, ``label``,
+        ``patient``, ``fold``, ``split``, ``frame``, ``mask``, ``mask_value`` and the sides of a
+        box. ``label`` may have a list, with a column for each finding. None is no column.
+    exclude : str or sequence of str, default=()
+        Glob patterns of files and folders to leave out.
+    crop : bool, default=False
+        Make an image of each box or mask in the table, with the label of its row.
+    tile : int, default=None
+        Make an image of each tile of this many pixels a side that holds tissue.
+    mpp : float, default=None
+        The microns per pixel at which tiles are read. By default it is the full resolution.
 
     Returns
     -------
     sklearn.utils.Bunch
-        images : ndarray of shape (n,) of Frame
-            One reference for each frame, to use as ``X``.
+        images : ndarray of shape (n,) of Frame or Region
+            One reference for each image, to use as ``X``.
         target : ndarray of shape (n,)
-            The labels, as text. An unlabelled image has None.
+            The labels, as text. Several labels are a sorted tuple, and no label is None.
         groups : ndarray of shape (n,)
-            The patients, as :func:`patient_group` names them.
+            The patients. An image with no known patient has its study, or else its file.
+        patients : ndarray of shape (n,)
+            The patients, with None where one is not known.
+        n_patients : int
+            How many patients are known.
         folds : ndarray of shape (n,) or None
             The table's folds, with -1 for an image that has none. None without that column.
-        n_patients : int
-            How many patients the table and the headers name.
+        splits : ndarray of shape (n,)
+            ``"train"``, ``"validation"`` or ``"test"``, by the table or the folders, or None.
+        metadata : dict of str to ndarray of shape (n,)
+            The table's other columns. An empty cell is NaN among numbers and None among text.
         label_source : str
-            Where the labels came from, in words.
+            Where the labels came from and which column took which role, in words.
+        masks : list of pathlib.Path
+            The files that were left out as masks or label volumes.
         skipped : list of pathlib.Path
             The files that are no images.
         failed : dict of pathlib.Path to str
             The damaged files and unreadable subfolders, each with the reason.
         missing : list of str
             The files that the table names and the folder lacks. They also cause a warning.
+        notes : list of str
+            What else was left out or is in doubt.
 
     Examples
     --------
@@ -61,82 +89,13 @@ def load_folder(folder: PathLike, labels: PathLike | None = None) -> Bunch:
     >>> len(data.images), data.n_patients
     (6, 2)
     """
-    files, failed = walk_folder(folder)
-    known = label_files(folder, files, labels)
-    if known.missing:
+    inventory = take_inventory(
+        folder, labels, columns=columns, exclude=exclude, crop=crop, tile=tile, mpp=mpp
+    )
+    if inventory.missing:
         warnings.warn(
-            f"{known.table} names {len(known.missing)} missing file(s), such as "
-            f"{known.missing[0]!r}. The result's `missing` lists them all.",
+            f"The label table names {len(inventory.missing)} missing file(s), such as "
+            f"{inventory.missing[0]!r}. The result's `missing` lists them all.",
             stacklevel=2,
         )
-    skipped: list[Path] = []
-    series: dict[object, list[tuple[int, int, FrameDetails]]] = defaultdict(list)
-    for at, path in enumerate(files):
-        try:
-            for number, details in enumerate(read_details(path)):
-                series[details.series or at].append((at, number, details))
-        except NotAnImageError:
-            skipped.append(path)
-        except ImageReadError as error:
-            failed[path] = error.reason
-    frames = [frame for run in series.values() for frame in _in_anatomical_order(run)]
-    target = [known.labels[at] for at, _, _ in frames]
-    folds = [known.folds[at] for at, _, _ in frames]
-    groups = [patient_group(details, files[at], known.patients[at]) for at, _, details in frames]
-    patients = {known.patients[at] or details.patient for at, _, details in frames}
-    return Bunch(
-        images=np.array([Frame(files[at], number) for at, number, _ in frames], dtype=object),
-        target=np.array(target, dtype=object if None in target else str),
-        groups=np.array(groups, dtype=object),
-        folds=(
-            np.array([-1 if fold is None else fold for fold in folds])
-            if any(fold is not None for fold in folds)
-            else None
-        ),
-        n_patients=len(patients - {None}),
-        label_source=known.source,
-        skipped=skipped,
-        failed=failed,
-        missing=known.missing,
-    )
-
-
-def patient_group(details: FrameDetails, path: PathLike, patient: str | None = None) -> str:
-    """Name the group of images that may show the same person as this one.
-
-    Parameters
-    ----------
-    details : FrameDetails
-        The frame's details.
-    path : str or path-like
-        Its file.
-    patient : str, default=None
-        The patient according to a label table, which overrides the header.
-
-    Returns
-    -------
-    str
-        The patient, else ``study:<id>``, else ``file:<path>``.
-
-    Examples
-    --------
-    >>> from sklearn_medcbir.datasets import patient_group
-    >>> from sklearn_medcbir.io import FrameDetails
-    >>> patient_group(FrameDetails(shape=(64, 64), study="1.2.3"), "slice.dcm")
-    'study:1.2.3'
-    """
-    fallback = f"study:{details.study}" if details.study else f"file:{path}"
-    return patient or details.patient or fallback
-
-
-def _in_anatomical_order(
-    frames: list[tuple[int, int, FrameDetails]],
-) -> list[tuple[int, int, FrameDetails]]:
-    """Sort a series by position, or else by instance number. Scout views come first."""
-
-    def place(frame: tuple[int, int, FrameDetails]) -> Any:
-        details = frame[2]
-        position = round(details.position or 0.0, 3)
-        return not details.localizer, details.position is None, position, details.number or 0
-
-    return sorted(frames, key=place) if frames[0][2].series else frames
+    return inventory.as_bunch()

@@ -1,13 +1,11 @@
 """Listing the files of a folder without opening them."""
 
 import os
-import re
 from collections import deque
 from pathlib import Path
 
-from ..io._types import PathLike
-
-_NUMBER = re.compile(r"([0-9]+)")
+from ..io import PathLike
+from ..utils.natural import natural_key
 
 
 def walk_folder(folder: PathLike) -> tuple[list[Path], dict[Path, str]]:
@@ -63,8 +61,5 @@ def walk_folder(folder: PathLike) -> tuple[list[Path], dict[Path, str]]:
     return sorted(files, key=_natural_order), unreadable
 
 
-def _natural_order(path: Path) -> tuple[list[object], str]:
-    name = str(path)
-    parts: list = _NUMBER.split(name.casefold().replace(os.sep, "\0"))
-    parts[1::2] = map(int, parts[1::2])
-    return parts, name
+def _natural_order(path: Path) -> tuple[list[str | int], str]:
+    return natural_key(str(path).replace(os.sep, "\0"))  # A folder's files stay together.

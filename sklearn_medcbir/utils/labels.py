@@ -76,6 +76,18 @@ def encode_groups(
     return np.array(codes, dtype=np.int64), new
 
 
+def group_of_unknown(study: str | None, path: object) -> str:
+    """The group of an image whose patient is not known: its study, or else its file."""
+    return f"study:{study}" if study else f"file:{path}"
+
+
+def names_a_patient(group: Any) -> bool:
+    """Whether a group is a patient, and is neither missing nor made by ``group_of_unknown``."""
+    if isinstance(group, str):
+        return bool(group) and not group.startswith(("study:", "file:"))
+    return not _is_missing(group)
+
+
 def _check_alike(name: str, values: list[Any]) -> None:
     """Refuse a mix of 7 and "7", which would silently count as different."""
     examples = {isinstance(value, str): value for value in values}

@@ -69,7 +69,7 @@ def test_the_table_overrules_folders_and_headers_and_reports_missing_files(tmp_p
     with pytest.warns(UserWarning, match="a/9"):
         data = load_folder(tmp_path)
     assert data.target.tolist() == ["x", "y", None]
-    assert data.groups.tolist() == ["P", "header", "header"]
+    assert data.groups.tolist() == ["P", "P", "P"]
     assert (data.folds.tolist(), data.missing) == ([4, -1, -1], ["a/9"])
     assert "Labels.CSV" in data.label_source
 

@@ -46,7 +46,7 @@ def test_tables_as_people_save_them_give_the_clean_result(read, text):
         ("a/é.png,mass\n", "no header"),
         ("file,label\n", "no rows"),
         ("file,label,label\nb/2.png,x,y\n", "two columns"),
-        ("file,finding,patient\nb/2.png,x,P\n", "none is 'label'"),
+        ("file,grade,patient\nb/2.png,x,P\n", "none is 'label'"),
         (CLEAN + "b/2.png,mass,0,1\n", "Lines 3 and 4 .* disagree"),
         (CLEAN.replace('"', ""), "Line 2 .* 5 cells under 4"),
         (CLEAN.replace('large"', "large"), "Line 2 .* quotes"),

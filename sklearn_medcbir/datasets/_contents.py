@@ -1,0 +1,73 @@
+"""What one file holds, as far as an inventory needs to know."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..io import (
+    Box,
+    Frame,
+    FrameDetails,
+    ImageReadError,
+    NotAnImageError,
+    UnreadFormatError,
+    looks_like_mask,
+    read_details,
+    tissue_tiles,
+)
+from ._layout import suggests_mask
+
+
+@dataclass(frozen=True, slots=True)
+class FileContents:
+    """What opening a file showed. A file with no details and no failure is no image.
+
+    Attributes
+    ----------
+    details : tuple of FrameDetails
+        One for each frame.
+    failure : str or None
+        Why the file cannot be read.
+    is_mask : bool
+        Whether it is a mask or a label volume.
+    tiles : tuple of (frame, box, shrink), or None
+        The tiles that hold tissue, if tiles were asked for.
+    unread_format : str or None
+        If it holds images in a format that is not read, a sentence that names the format.
+    """
+
+    details: tuple[FrameDetails, ...] = ()
+    failure: str | None = None
+    is_mask: bool = False
+    tiles: tuple[tuple[int, Box, float], ...] | None = None
+    unread_format: str | None = None
+
+
+@dataclass(frozen=True)
+class Inspector:
+    """Opens the files under ``folder``. It is small, so that it can be sent to workers."""
+
+    folder: Path
+    tile: int | None = None
+    mpp: float | None = None
+
+    def __call__(self, path: Path) -> FileContents:
+        try:
+            details = tuple(read_details(path))
+            # A mask must say so in its header, or else both be named as one and look like one.
+            named = suggests_mask(path.parts[len(self.folder.parts) :])
+            if details[0].label_map or (named and looks_like_mask(path)):
+                return FileContents(details, is_mask=True)
+            if self.tile is None:
+                return FileContents(details)
+            tiles = tuple(
+                (frame, region.box, region.shrink)
+                for frame in range(len(details))
+                for region in tissue_tiles(Frame(path, frame), self.tile, self.mpp)
+            )
+            return FileContents(details, tiles=tiles)
+        except UnreadFormatError as error:
+            return FileContents(unread_format=error.reason)
+        except NotAnImageError:
+            return FileContents()
+        except ImageReadError as error:
+            return FileContents(failure=error.reason)
