@@ -96,11 +96,7 @@ def _finish(
 
     def among_those_under(bound: float) -> tuple[np.ndarray, np.ndarray]:
         chosen = least <= min(bound, np.finfo(np.float32).max)  # Infinity marks a barred row.
-        rows = np.flatnonzero(chosen)
-        if not 0 < len(rows) < len(gallery) // 16:
-            return top_k(query, gallery, k, metric, allowed=chosen, n_jobs=n_jobs)
-        distances, places = top_k(query, gallery[rows], k, metric)
-        return distances, np.where(places < 0, -1, rows[places])
+        return top_k(query, gallery, k, metric, allowed=chosen, n_jobs=n_jobs)
 
     # The k nearest among a few promising rows show how far the true k nearest can be at most.
     n_blocks = min(64 * k, len(least))
