@@ -1,15 +1,17 @@
 """Comparing vectors: nearest neighbours, runs of slices and marked examples."""
 
+from ._cells import CellMap, require_faiss
 from ._distances import METRICS, prepare
 from ._retrieve import reach_retriever, retrieve
 from ._retriever import HistogramIntersectionNeighbors
-from ._runs import Run, align_runs
+from ._runs import Run, align_runs, probe_places
 from ._screen import Screen, make_screen
 from ._steering import Steering, steer, steered_distances, steered_top_k
 from ._top_k import top_k
 
 __all__ = [
     "METRICS",
+    "CellMap",
     "HistogramIntersectionNeighbors",
     "Run",
     "Screen",
@@ -17,7 +19,9 @@ __all__ = [
     "align_runs",
     "make_screen",
     "prepare",
+    "probe_places",
     "reach_retriever",
+    "require_faiss",
     "retrieve",
     "steer",
     "steered_distances",

@@ -122,6 +122,18 @@ def align_runs(
     return [Run(stack, cost**power, run, best) for cost, stack, run, best in found[:k]]
 
 
+def probe_places(n_slices: int) -> np.ndarray:
+    """The slices of a query that :func:`align_runs` reads. The others need no true vector.
+
+    Examples
+    --------
+    >>> from sklearn_medcbir.neighbors import probe_places
+    >>> probe_places(300)[:3]
+    array([ 0, 10, 19])
+    """
+    return np.rint(np.linspace(0, n_slices - 1, min(n_slices, _MOST_PROBES))).astype(np.int64)
+
+
 def _as_positions(positions: Any, vectors: np.ndarray) -> np.ndarray | None:
     if positions is not None and np.shape(positions) != (len(vectors),):
         raise ValueError(
@@ -144,7 +156,7 @@ def _allowed_stacks(rows: Any, starts: Any, allowed: Any) -> tuple[np.ndarray, n
 def _choose_probes(
     query: np.ndarray, positions: np.ndarray | None, *, ordered: bool
 ) -> tuple[np.ndarray, Probes]:
-    chosen = np.rint(np.linspace(0, len(query) - 1, min(len(query), _MOST_PROBES))).astype(int)
+    chosen = probe_places(len(query))
     way, in_millimetres = along_axis(positions, len(query))
     # The ends of a run say most about where it starts and stops.
     weights = 1 + 4 * ordered * np.linspace(-1, 1, len(chosen), dtype=np.float32) ** 2
