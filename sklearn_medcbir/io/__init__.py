@@ -5,11 +5,11 @@ from ._items import as_list, locate, path_of
 from ._loader import ImageLoader
 from ._masks import cut_to_mask, looks_like_mask
 from ._open import companions
-from ._placeholder import is_placeholder as is_placeholder_id
+from ._placeholder import is_placeholder_id
 from ._read import count_frames, details_of, read_details, read_image, read_pictures
+from ._reader import MAX_FRAMES, MAX_PIXELS
 from ._region import Region
 from ._scan import Scan
-from ._source import MAX_FRAMES, MAX_PIXELS
 from ._stacks import anatomical_order, split_stacks
 from ._tiles import tissue_tiles
 from ._types import (

@@ -10,7 +10,10 @@ Value = TypeVar("Value")
 
 
 class RecentlyUsed(Generic[Value]):
-    """A thread-safe mapping that drops its oldest entries once their weights pass ``limit``."""
+    """A thread-safe mapping that drops its oldest entries once their weights pass ``limit``.
+
+    The newest entry always stays, however heavy it is.
+    """
 
     def __init__(self, limit: int) -> None:
         self._limit = limit
@@ -34,5 +37,5 @@ class RecentlyUsed(Generic[Value]):
         with self._lock:
             self._weight += weight - self._entries.pop(key, (None, 0))[1]
             self._entries[key] = value, weight
-            while self._weight > self._limit:
+            while self._weight > self._limit and len(self._entries) > 1:
                 self._weight -= self._entries.popitem(last=False)[1][1]

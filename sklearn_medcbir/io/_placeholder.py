@@ -8,6 +8,13 @@ _PLACEHOLDER = re.compile(
 )
 
 
-def is_placeholder(patient: str) -> bool:
-    """Whether an id is blank, or is what anonymisers and typists put in place of one."""
+def is_placeholder_id(patient: str) -> bool:
+    """Tell whether an id is blank, or is what anonymisers and typists put in place of one.
+
+    Examples
+    --------
+    >>> from sklearn_medcbir.io import is_placeholder_id
+    >>> is_placeholder_id("Anonymous"), is_placeholder_id("ANON-17")
+    (True, False)
+    """
     return bool(_PLACEHOLDER.fullmatch(re.sub(r"[\W_]", "", patient.lower())))

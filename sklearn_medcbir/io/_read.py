@@ -2,18 +2,23 @@
 
 from collections.abc import Iterable, Iterator
 from itertools import groupby
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
 from ..utils.validation import check_choice
+from ._cache import RecentlyUsed
 from ._items import as_list, path_of
-from ._open import open_source
+from ._open import open_reader
+from ._reader import Reader
 from ._region import Region, check_inside
 from ._resize import cut
-from ._source import Source
 from ._types import Frame, FrameDetails, PathLike, Picture
-from ._values import fill_padding, in_unit, to_grey, unit_of, with_channels
+from ._units import in_unit, unit_of
+from ._values import fill_padding, to_grey, with_channels
+
+# The frames that regions were last cut from, so that each tile does not decode its frame again.
+_whole_frames: RecentlyUsed[Picture] = RecentlyUsed(32 << 20)
 
 
 def read_image(path: PathLike, color: bool = False) -> np.ndarray:
@@ -22,7 +27,7 @@ def read_image(path: PathLike, color: bool = False) -> np.ndarray:
     Parameters
     ----------
     path : str or path-like
-        A DICOM, PNG, JPEG, BMP, TIFF or NIfTI file. Its name does not matter.
+        An image file, such as DICOM, NIfTI, NRRD, TIFF, PNG or JPEG.
     color : bool, default=False
         Give red, green and blue, also for a grey file. Otherwise colour becomes luma.
 
@@ -43,12 +48,12 @@ def read_image(path: PathLike, color: bool = False) -> np.ndarray:
     >>> read_image(get_path("ct")).shape
     (1, 128, 128)
     """
-    with open_source(path) as (source, file):
-        for index in range(source.n_frames):
-            pixels = source.picture(file, index).pixels
+    with open_reader(path) as (reader, file):
+        for index in range(reader.n_frames):
+            pixels = reader.picture(file, index).pixels
             if index == 0:
                 shape = pixels.shape[:2]
-                frames = np.empty((source.n_frames, *shape, *[3] * bool(color)), np.float32)
+                frames = np.empty((reader.n_frames, *shape, *[3] * bool(color)), np.float32)
             if pixels.shape[:2] != shape:
                 raise ValueError(
                     f"frame 0 is {shape} and frame {index} is {pixels.shape[:2]}, so they make "
@@ -68,8 +73,8 @@ def count_frames(path: PathLike) -> int:
     >>> count_frames(get_path("ybr_color"))
     30
     """
-    with open_source(path) as (source, _):
-        return source.n_frames
+    with open_reader(path) as (reader, _):
+        return reader.n_frames
 
 
 def read_details(path: PathLike) -> list[FrameDetails]:
@@ -85,9 +90,9 @@ def read_details(path: PathLike) -> list[FrameDetails]:
     >>> [(frame.modality, frame.unit) for frame in read_details(get_path("ct"))]
     [('CT', 'hu')]
     """
-    with open_source(path) as (source, file):
-        source.check_complete(file)
-        return [source.details(index) for index in range(source.n_frames)]
+    with open_reader(path) as (reader, file):
+        reader.check_complete(file)
+        return [reader.details(index) for index in range(reader.n_frames)]
 
 
 def read_pictures(images: Iterable[Any], *, unit: str | None = None) -> Iterator[Picture]:
@@ -125,14 +130,14 @@ def read_numbered(images: Iterable[tuple[int, Any]], unit: str | None = None) ->
         if path is None:
             yield from (_from_memory(image, at, unit) for at, image in run)
             continue
-        with open_source(path) as (source, file):
-            for _, image in run:
+        in_file = [image for _, image in run]
+        has_regions = any(isinstance(image, Region) for image in in_file)
+        with open_reader(path, keep=has_regions) as (reader, file):
+            for image in in_file:
                 if isinstance(image, Region):
-                    index = _frame_number(image.image, source)
-                    check_inside(image.box, source.details(index).shape)
-                    picture = cut(source.picture(file, index), image)
+                    picture = _read_region(reader, file, image)
                 else:
-                    picture = source.picture(file, _frame_number(image, source))
+                    picture = reader.picture(file, _frame_number(image, reader))
                 yield in_unit(picture, unit, "its values")
 
 
@@ -157,21 +162,32 @@ def details_of(images: Iterable[Any]) -> list[FrameDetails]:
         if path is None:
             details += (_from_memory(image, at, None).details for at, image in run)
             continue
-        with open_source(path) as (source, _):
-            details += (source.details(_frame_number(image, source)) for _, image in run)
+        with open_reader(path) as (reader, _):
+            details += (reader.details(_frame_number(image, reader)) for _, image in run)
     return details
 
 
-def _frame_number(image: Any, source: Source) -> int:
+def _read_region(reader: Reader, file: BinaryIO, region: Region) -> Picture:
+    index = _frame_number(region.image, reader)
+    check_inside(region.box, reader.details(index).shape)
+    if part := reader.part(file, index, region):
+        return part
+    if (whole := _whole_frames.get((reader, index))) is None:
+        whole = reader.picture(file, index)
+        _whole_frames.put((reader, index), whole, max(whole.pixels.nbytes, 1 << 20))
+    return cut(whole, region)
+
+
+def _frame_number(image: Any, reader: Reader) -> int:
     if not isinstance(image, Frame):
-        if source.n_frames > 1:
+        if reader.n_frames > 1:
             raise ValueError(
-                f"it has {source.n_frames} frames, and a path does not say which is meant. Pass "
+                f"it has {reader.n_frames} frames, and a path does not say which is meant. Pass "
                 "io.Frame(path, frame), or list all frames with datasets.load_folder."
             )
         return 0
-    if image.frame >= source.n_frames:
-        raise ValueError(f"it has frames 0 to {source.n_frames - 1}, and no frame {image.frame}.")
+    if image.frame >= reader.n_frames:
+        raise ValueError(f"it has frames 0 to {reader.n_frames - 1}, and no frame {image.frame}.")
     return image.frame
 
 
@@ -196,4 +212,4 @@ def _from_array(image: Any, at: int) -> Picture:
         pixels = fill_padding(pixels.copy(), np.ma.getmaskarray(image))
     if pixels.dtype.kind == "f" and not np.isfinite(pixels).all():
         raise ValueError(f"Image {at} has NaN or infinity. Replace them, as numpy.nan_to_num does.")
-    return Picture(pixels, FrameDetails(shape=pixels.shape[:2], unit=unit_of(pixels)))
+    return Picture(pixels, FrameDetails(shape=pixels.shape[:2], unit=unit_of([pixels])))

@@ -7,9 +7,10 @@ from functools import lru_cache
 import numpy as np
 
 from ._region import Region
-from ._types import Picture
+from ._types import FrameDetails, Picture
 
 _COMPILED_FOR = tuple(map(np.dtype, (np.uint8, np.int16, np.uint16, np.float32)))
+_LONG_ROW = 1 << 15
 _LARGEST = float(np.finfo(np.float32).max)
 
 
@@ -36,6 +37,8 @@ def resize(
         return np.clip(values, low, high, out=values) if bounds else values
     from ._resize_kernel import resample_rows
 
+    if shape[0] > len(pixels) and pixels.shape[1] > max(shape[1], _LONG_ROW):  # Shrink first.
+        return resize(pixels.swapaxes(0, 1), shape[::-1], bounds).swapaxes(0, 1)
     for length in shape:  # The columns take their turn as rows, so that both passes vectorise.
         dtype = pixels.dtype if pixels.dtype in _COMPILED_FOR else np.float32
         rows = np.ascontiguousarray(pixels, dtype).reshape(len(pixels), -1)
@@ -46,13 +49,23 @@ def resize(
     return pixels
 
 
+def resize_keeping_type(pixels: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+    """A frame of ``shape`` that keeps whole numbers whole. It is ``pixels`` if that fits."""
+    if shape == pixels.shape[:2]:
+        return pixels
+    values = resize(pixels, shape)
+    if pixels.dtype.kind in "bf":
+        return np.ascontiguousarray(values)
+    return np.rint(values).astype(pixels.dtype, order="C")
+
+
+def region_details(whole: FrameDetails, region: Region) -> FrameDetails:
+    spacing = whole.spacing and (whole.spacing[0] * region.shrink, whole.spacing[1] * region.shrink)
+    return replace(whole, shape=region.shape, spacing=spacing)
+
+
 def cut(picture: Picture, region: Region) -> Picture:
     """The picture of a region, from that of its whole frame."""
     top, left, bottom, right = region.box
-    pixels = picture.pixels[top:bottom, left:right]
-    if region.shape != pixels.shape[:2]:
-        values = resize(pixels, region.shape)
-        pixels = values if pixels.dtype.kind in "bf" else np.rint(values).astype(pixels.dtype)
-    spacing = picture.details.spacing
-    spacing = spacing and (spacing[0] * region.shrink, spacing[1] * region.shrink)
-    return Picture(pixels.copy(), replace(picture.details, shape=region.shape, spacing=spacing))
+    pixels = resize_keeping_type(picture.pixels[top:bottom, left:right], region.shape)
+    return Picture(pixels.copy(), region_details(picture.details, region))

@@ -18,6 +18,7 @@ from ._read import count_frames, details_of, read_pictures
 from ._region import Region
 from ._stacks import split_stacks
 from ._types import Frame, FrameDetails, NotAnImageError
+from ._units import unit_of
 
 _MOST_LISTED = 12
 
@@ -135,8 +136,8 @@ def _slices_in(images: Any) -> list[Any]:
         items += _frames_of(image) if isinstance(image, str | os.PathLike) else [image]
     if items and all(isinstance(item, np.ndarray) for item in items):
         items = list(read_pictures(items))
-        if any(item.details.unit == "hu" for item in items):
-            items = [replace(item, details=replace(item.details, unit="hu")) for item in items]
+        unit = unit_of(item.pixels for item in items)
+        items = [replace(item, details=replace(item.details, unit=unit)) for item in items]
     return items
 
 

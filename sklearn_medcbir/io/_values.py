@@ -1,43 +1,9 @@
 """Operations on pixel values that the formats share."""
 
-from dataclasses import replace
-
 import numpy as np
 
-from ._intensity import HU_RANGE
-from ._types import FrameDetails, Picture
-
 LUMA = (0.299, 0.587, 0.114)
-_AIR_BELOW = -500
-
-
-def unit_of(pixels: np.ndarray) -> str:
-    """The unit of values that have no header to say it: only CT has air."""
-    has_air = pixels.ndim == 2 and pixels.dtype.kind in "if" and pixels.min() < _AIR_BELOW
-    return "hu" if has_air else "relative"
-
-
-def in_unit(picture: Picture, unit: str | None, name: str) -> Picture:
-    """A picture in the unit that the user states. ``name`` is what an error calls its values."""
-    if unit is None or unit == picture.details.unit:
-        return picture
-    if unit == "hu":
-        low, white = picture.pixels.min(), np.mean(picture.pixels > HU_RANGE[1])
-        # Little of a body is that dense, and around dense bone some tissue is below 0.
-        if white > (0.05 if low >= 0 else 0.5):
-            raise ValueError(
-                f"{name} run from {low:g} to {picture.pixels.max():g}, with {white:.0%} above "
-                f"{HU_RANGE[1]:g}, so they cannot be Hounsfield units. Subtract the offset that "
-                "they were saved with, such as 1024 or 32768, or treat them as relative."
-            )
-    return Picture(picture.pixels, replace(picture.details, unit=unit))
-
-
-def picture_without_unit(pixels: np.ndarray, details: FrameDetails) -> Picture:
-    """Finish a frame of a format that does not record its unit."""
-    pixels = fill_non_finite(np.ascontiguousarray(pixels, pixels.dtype.newbyteorder("=")))
-    unit = unit_of(pixels)
-    return Picture(pixels, details if unit == details.unit else replace(details, unit=unit))
+_BAND_PIXELS = 1 << 16  # Colour becomes grey a band at a time, which stays in the cache.
 
 
 def fill_padding(pixels: np.ndarray, padding: np.ndarray) -> np.ndarray:
@@ -48,8 +14,22 @@ def fill_padding(pixels: np.ndarray, padding: np.ndarray) -> np.ndarray:
     return pixels
 
 
-def fill_non_finite(pixels: np.ndarray) -> np.ndarray:
-    """Treat NaN and infinity as padding, in place."""
+def fill_below(pixels: np.ndarray, lowest: int) -> np.ndarray:
+    """Treat the values below ``lowest`` as padding, in place."""
+    if pixels.min() >= lowest:
+        return pixels
+    if pixels.dtype.kind == "f":
+        return fill_padding(pixels, pixels < lowest)
+    # Counted upwards from ``lowest`` without a sign, padding wraps round to the top.
+    above = int((pixels - pixels.dtype.type(lowest)).view(f"u{pixels.itemsize}").min())
+    if lowest + above > np.iinfo(pixels.dtype).max:
+        return pixels
+    return np.maximum(pixels, np.full(pixels.shape[-1], lowest + above, pixels.dtype), out=pixels)
+
+
+def finish_values(pixels: np.ndarray) -> np.ndarray:
+    """Decoded values in the machine's byte order, with NaN and infinity treated as padding."""
+    pixels = np.ascontiguousarray(pixels, pixels.dtype.newbyteorder("="))
     if pixels.dtype.kind != "f" or (finite := np.isfinite(pixels)).all():
         return pixels
     return fill_padding(pixels, ~finite) if finite.any() else np.zeros_like(pixels)
@@ -81,9 +61,25 @@ def _fits(stored: np.ndarray, slope: int, intercept: int, limit: int) -> bool:
 
 
 def to_grey(pixels: np.ndarray) -> np.ndarray:
-    """The luma of a colour frame, or a grey frame as it is."""
+    """Give the luma of a colour frame as float32, or a grey frame as it is.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn_medcbir.io import to_grey
+    >>> to_grey(np.full((1, 2, 3), 80)).tolist()
+    [[80.0, 80.0]]
+    """
     if pixels.ndim == 2:
         return pixels
+    grey = np.empty(pixels.shape[:2], np.float32)
+    step = max(1, _BAND_PIXELS // pixels.shape[1])
+    for top in range(0, len(pixels), step):
+        grey[top : top + step] = _luma(pixels[top : top + step])
+    return grey
+
+
+def _luma(pixels: np.ndarray) -> np.ndarray:
     red, green, blue = (pixels[..., channel].astype(np.float32) for channel in range(3))
     # Written round green, so that equal channels give exactly their value.
     for channel, weight in ((red, LUMA[0]), (blue, LUMA[2])):

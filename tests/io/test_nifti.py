@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from sklearn_medcbir.io import _nifti, read_details, read_image
+from sklearn_medcbir.io import read_details, read_image
+from sklearn_medcbir.io._formats import nifti, volume
 
 from .files import noise, save_nifti
 
@@ -16,8 +17,8 @@ AXES = ["".join(codes) for pairs in permutations(("LR", "PA", "SI")) for codes i
 
 @pytest.mark.parametrize("axes", AXES)
 def test_every_storage_order_gives_the_same_axial_frames(tmp_path, monkeypatch, axes):
-    for name in ("_SLAB_BYTES", "_CROSSWISE_SLAB_BYTES"):
-        monkeypatch.setattr(_nifti, name, 2 * VOLUME[0].nbytes)
+    for owner, name in (nifti, "SLAB_BYTES"), (volume, "PASS_SLAB_BYTES"):
+        monkeypatch.setattr(owner, name, 2 * VOLUME[0].nbytes)
     path = save_nifti(VOLUME, tmp_path / "volume.nii.gz", axes)
     assert_array_equal(read_image(path), VOLUME)
     details = read_details(path)

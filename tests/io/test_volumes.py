@@ -1,15 +1,16 @@
-import io
 import os
+import sys
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import psutil
 import pytest
 import tifffile
 from numpy.testing import assert_array_equal
 from pydicom import uid
 
-from sklearn_medcbir.io import Frame, ImageReadError, _open, read_pictures
+from sklearn_medcbir.io import Frame, ImageReadError, read_pictures
 
 from .files import dicom, noise, save, save_nifti
 
@@ -37,22 +38,15 @@ def read_frame(path, number):
     return picture.pixels
 
 
-def test_frames_in_separate_calls_do_not_read_the_file_again(path, monkeypatch):
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux counts the bytes that are read.")
+def test_frames_in_separate_calls_do_not_read_the_file_again(path):
     WRITERS[path.name](VOLUME, path)
-    sizes = []
-
-    class Counted(io.FileIO):
-        def readinto(self, buffer):
-            sizes.append(super().readinto(buffer))
-            return sizes[-1]
-
-    def counted_open(name, mode):
-        return io.BufferedReader(Counted(name), 4096)
-
-    monkeypatch.setattr(_open, "open", counted_open, raising=False)
-    for number, expected in enumerate(VOLUME):
+    read_frame(path, 0)  # So that imports are not counted.
+    WRITERS[path.name](VOLUME[::-1], path)
+    before = psutil.Process().io_counters().read_chars
+    for number, expected in enumerate(VOLUME[::-1]):
         assert_array_equal(read_frame(path, number), expected)
-    assert 1 <= sum(sizes) / path.stat().st_size < 4
+    assert 1 <= (psutil.Process().io_counters().read_chars - before) / path.stat().st_size < 4
 
 
 def test_threads_read_frames_in_any_order(path):
