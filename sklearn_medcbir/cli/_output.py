@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import sys
 import unicodedata
 import warnings
@@ -17,6 +18,8 @@ SOME_FILES_FAILED = 3
 _INTERRUPTED = 130
 _NEVER_WRAP = 100_000
 _LINE_SECONDS = 30
+_MOST_MISSING = 5
+_REDRAW_SECONDS = 0.1
 
 
 def plain(value: object) -> str:
@@ -66,8 +69,10 @@ def show_table(header: list[str], rows: Iterable[Iterable[object]]) -> None:
 def say_problems(skipped: list[Path], failed: Mapping[Path, str], missing: list[str]) -> None:
     if skipped:
         say(f"Skipped {count(len(skipped), 'file')} with no image, such as {short(skipped[0])}.")
-    for name in missing:
+    for name in missing[:_MOST_MISSING]:
         say(f"Missing: {name} is in the label table but not in the folder.")
+    if len(missing) > _MOST_MISSING:
+        say(f"Missing: {count(len(missing) - _MOST_MISSING, 'more file')} of the label table.")
     for path, reason in failed.items():
         say(f"Failed: {short(path)}: {reason}")
 
@@ -91,17 +96,22 @@ def progress() -> Iterator[Callable[[str, int, int], None]]:
         bars.TimeElapsedColumn(),
         bars.TimeRemainingColumn(),
         console=console,
+        # Redrawing by itself takes a thread, and a program with threads cannot fork its workers.
+        auto_refresh=False,
         transient=True,
         redirect_stdout=False,
     )
     tasks: dict[str, Any] = {}
-    last_line = display.get_time()
+    last_line = last_redraw = display.get_time()
 
     def advance(stage: str, done: int, total: int) -> None:
-        nonlocal last_line
+        nonlocal last_line, last_redraw
         if stage not in tasks:
             tasks[stage] = display.add_task(plain(stage))
         display.update(tasks[stage], completed=done, total=total)
+        if done == total or display.get_time() - last_redraw >= _REDRAW_SECONDS:
+            last_redraw = display.get_time()
+            display.refresh()
         if not console.is_terminal and done and display.get_time() - last_line >= _LINE_SECONDS:
             last_line = display.get_time()
             left = (display.tasks[tasks[stage]].elapsed or 0) * (total - done) / done
@@ -129,7 +139,9 @@ def plain_errors(command: Callable[..., None]) -> Callable[..., None]:
             if os.environ.get("MEDCBIR_TRACEBACK"):
                 raise
             expected = isinstance(error, ValueError | OSError | ImportError)
-            say(f"Error: {error}" if expected else f"Error: {type(error).__name__}: {error}")
+            message = str(error) if expected else f"{type(error).__name__}: {error}"
+            for line in re.split(r"\n(?=  )", f"Error: {message}"):  # A list is indented.
+                say(line)
             raise typer.Exit(1) from None
 
     return run
