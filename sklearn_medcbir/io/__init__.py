@@ -1,6 +1,6 @@
 """An item's pixels and details: frames of files, regions of frames, scans and tiles."""
 
-from ._intensity import HU_RANGE
+from ._intensity import HU_RANGE, apply_window
 from ._items import as_list, locate, path_of
 from ._loader import ImageLoader
 from ._masks import cut_to_mask, looks_like_mask
@@ -41,6 +41,7 @@ __all__ = [
     "Scan",
     "UnreadFormatError",
     "anatomical_order",
+    "apply_window",
     "as_list",
     "companions",
     "count_frames",

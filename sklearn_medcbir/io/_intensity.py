@@ -35,7 +35,15 @@ def _extreme(values: np.ndarray, rank: int, *, largest: bool) -> float:
 
 
 def apply_window(pixels: np.ndarray, level: float, width: float) -> np.ndarray:
-    """Hounsfield units as the 8-bit picture that a viewer would export."""
+    """Turn values into the 8-bit picture that a viewer would export with this window.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn_medcbir.io import apply_window
+    >>> apply_window(np.array([-1000, 0, 1000]), level=40, width=400).tolist()
+    [0, 102, 255]
+    """
     values = pixels.astype(np.float32)
     values -= level - width / 2
     values *= 255 / width
