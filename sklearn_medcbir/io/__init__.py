@@ -3,7 +3,8 @@
 from ._intensity import HU_RANGE, apply_window
 from ._items import as_list, locate, path_of
 from ._loader import ImageLoader
-from ._masks import cut_to_mask, looks_like_mask
+from ._mask_values import looks_like_mask
+from ._masks import cut_to_mask
 from ._open import companions
 from ._placeholder import is_placeholder_id
 from ._read import count_frames, details_of, read_details, read_image, read_pictures

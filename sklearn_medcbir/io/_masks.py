@@ -1,4 +1,4 @@
-"""Masks: telling them from scans, and cutting images to them."""
+"""Cutting images to a mask."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -7,63 +7,11 @@ from typing import Any
 import numpy as np
 
 from ._items import locate, path_of
+from ._mask_values import marked_in
+from ._open import open_reader
 from ._read import count_frames, details_of, read_details, read_pictures
 from ._region import Region
-from ._types import Frame, PathLike
-
-_FRAMES_SAMPLED = 9
-_LARGEST_SAMPLE = 2048  # Rows and columns.
-_FEW_VALUES, _MOST_LABELS = 4, 64
-_RINGING = 40  # The grey levels by which JPEG blurs the edge between black and white.
-
-
-def looks_like_mask(path: PathLike) -> bool:
-    """Tell whether a file's header or values show it to be a mask or a label volume.
-
-    A mask has a few values, which fill whole areas. A blank file passes for an empty mask. The
-    file's name does not count. At most nine frames are decoded, and only one of most scans.
-
-    Examples
-    --------
-    >>> from pydicom.examples import get_path
-    >>> from sklearn_medcbir.io import looks_like_mask
-    >>> looks_like_mask(get_path("ct"))
-    False
-    """
-    details = read_details(path)
-    if details[0].label_map:
-        return True
-    spread = np.linspace(0, len(details) - 1, _FRAMES_SAMPLED + 2)[1:-1].round().astype(int)
-    middle_first = sorted(set(spread), key=lambda frame: abs(2 * frame - len(details)))
-    samples = [_middle(Frame(path, frame), details[frame].shape) for frame in middle_first]
-    return all(_has_mask_values(picture.pixels) for picture in read_pictures(samples))
-
-
-def _middle(frame: Frame, shape: tuple[int, int]) -> Frame | Region:
-    if max(shape) <= _LARGEST_SAMPLE:
-        return frame
-    margins = np.maximum(0, np.subtract(shape, _LARGEST_SAMPLE) // 2)
-    return Region(frame, [*margins, *(shape - margins)])
-
-
-def _has_mask_values(pixels: np.ndarray) -> bool:
-    if _is_blurred_mask(pixels):
-        return True
-    labels = pixels if pixels.ndim == 2 else pixels @ np.array([1 << 32, 1 << 16, 1])
-    values, counts = np.unique(labels, return_counts=True)
-    if not _FEW_VALUES < len(values) <= _MOST_LABELS:
-        return len(values) <= _FEW_VALUES
-    marked = labels[:, 1:] != values[counts.argmax()]
-    repeated = marked & (labels[:, 1:] == labels[:, :-1])
-    return bool(repeated.sum() > 0.7 * marked.sum())
-
-
-def _is_blurred_mask(pixels: np.ndarray) -> bool:
-    """Whether a picture is black and white but for its edges, as a mask saved as JPEG is."""
-    if pixels.dtype != np.uint8:
-        return False
-    white, grey = pixels >= 255 - _RINGING, (pixels > _RINGING) & (pixels < 255 - _RINGING)
-    return bool(grey.sum() < 0.1 * white.sum() and grey.mean() < 0.02)
+from ._types import Frame, FrameDetails
 
 
 def cut_to_mask(images: Sequence[Any], mask: Any) -> list[Region]:
@@ -98,7 +46,7 @@ def cut_to_slices(images: Sequence[Any], slices: list[Any]) -> list[Region]:
     """As ``cut_to_mask``, with a slice of the mask for each image."""
     shapes, name = [frame.shape for frame in details_of(images)], _name(slices)
     kept, rows, cols = [], np.zeros(shapes[0][0], bool), np.zeros(shapes[0][1], bool)
-    for image, shape, marked in zip(images, shapes, _read_marks(slices), strict=True):
+    for image, shape, marked in zip(images, shapes, _read_marks(slices, images[0]), strict=True):
         if not marked.shape == shape == shapes[0]:
             raise ValueError(
                 f"{name} has {marked.shape[0]} rows and {marked.shape[1]} columns, but its image "
@@ -140,22 +88,46 @@ def mask_slices(images: Sequence[Any], mask: Any) -> list[Any]:
     slices = _slices_of(mask, details_of(images[:1])[0].shape)
     paths, frames, _ = zip(*map(locate, images), strict=True)
     if len(set(paths)) == 1 and paths[0] and len(slices) == count_frames(paths[0]):
+        slices = _in_the_order_of(read_details(paths[0]), slices)
         return [slices[frame] for frame in frames]
     if len(slices) != len(images):
         raise ValueError(
             f"{_name(slices)} has {len(slices)} slices, but its image has {len(images)}. Give one "
             "with a slice for each slice of the image. An array must be (slices, rows, cols)."
         )
-    return slices
+    return _in_the_order_of(details_of(images), slices)
 
 
-def _read_marks(slices: list[Any]) -> Iterator[np.ndarray]:
+def _in_the_order_of(details: list[FrameDetails], slices: list[Any]) -> list[Any]:
+    """Match the slices of a mask file to an image's by position, since DICOM keeps any order."""
+    if path_of(slices[0]) is None:
+        return slices
+    image, mask = ([frame.position for frame in frames] for frames in (details, details_of(slices)))
+    if any(None in places or len(set(places)) < len(places) for places in (image, mask)):
+        return slices
+    ranks = np.argsort(np.argsort(np.array(image)))
+    return [slices[at] for at in np.argsort(np.array(mask))[ranks]]
+
+
+def _read_marks(slices: list[Any], image: Any) -> Iterator[np.ndarray]:
+    """What each slice marks, turned as ``image`` is: volumes are read upright, DICOM as stored."""
+    wanted, own = _directions(image), _directions(slices[0])
+    turn = np.eye(2) if wanted is None or own is None else wanted @ own.T
+    if abs(np.linalg.det(turn)) < 0.5:
+        raise ValueError(
+            f"{_name(slices)} is cut in another plane than its image. Convert the image to the "
+            "mask's format, so that both are cut alike."
+        )
+    transposed = abs(turn[0, 1]) > abs(turn[0, 0])
+    down, across = np.sign(np.diag(turn[:, ::-1] if transposed else turn)).astype(int)
     for picture in read_pictures(slices):
-        pixels = picture.pixels
-        marked = pixels > 127 if _is_blurred_mask(pixels) and _is_noisy(pixels) else pixels != 0
-        yield marked if marked.ndim == 2 else marked.any(axis=2)
+        marked = marked_in(picture.pixels)
+        yield (marked.T if transposed else marked)[::down, ::across]
 
 
-def _is_noisy(pixels: np.ndarray) -> bool:
-    """Whether white comes in several shades, which it never does in a mask of labels."""
-    return len(np.unique(pixels[pixels >= 255 - _RINGING])) > _FEW_VALUES
+def _directions(image: Any) -> np.ndarray | None:
+    path, frame, _ = locate(image)
+    if path is None:
+        return None
+    with open_reader(path) as (reader, _):
+        return reader.directions(frame)

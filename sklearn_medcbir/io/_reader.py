@@ -50,6 +50,10 @@ class Reader(ABC):
         """Decode only a region of a frame, or give None if the whole frame must be decoded."""
         return None
 
+    def directions(self, index: int) -> np.ndarray | None:
+        """Where in the patient down and right point in a frame, one a row, if the header says."""
+        return None
+
     def check_complete(self, file: BinaryIO) -> None:  # noqa: B027
         """Raise if the file is cut short in a way that opening it does not show."""
 

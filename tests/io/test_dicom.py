@@ -285,3 +285,34 @@ def test_the_samples_of_pydicom_equal_its_own_reading(name):
 def test_the_samples_that_pydicom_cannot_decode_equal_their_twins(name, twin, tolerance):
     paths = [get_testdata_file(f"{stem}.dcm", download=False) for stem in (name, twin)]
     assert_allclose(*(read_image(path, color=True) for path in paths), atol=tolerance)
+
+
+@pytest.mark.parametrize("lowest", [-1000, 0])
+def test_the_header_alone_gives_the_unit_so_the_slices_of_a_series_agree(path, lowest):
+    save(dicom(noise((20, 28), lowest, 300, np.int16), **CAPTURE), path)
+    assert read_details(path)[0].unit == next(read_pictures([path])).details.unit == "hu"
+
+
+def test_float_padding_takes_the_lowest_real_value(path):
+    values = (STORED[0] + 1).astype("<f4")
+    values[:4] = 1e9
+    dataset = dicom(values, PixelData=None, FloatPixelData=values.tobytes(), Modality="MR")
+    dataset.FloatPixelPaddingValue = 1e9
+    assert_array_equal(read_image(save(dataset, path))[0, :4], values[4:].min())
+
+
+def test_colour_that_the_jpeg_2000_codec_converts_is_not_converted_again(path):
+    ybr = np.asarray(Image.fromarray(ramp()).convert("YCbCr"))
+    for options in {"codecformat": "jp2", "colorspace": "SYCC"}, {"codecformat": "j2k"}:
+        codec = partial(imagecodecs.jpeg2k_encode, reversible=True, mct=False, **options)
+        dataset = dicom(ybr, syntax=uid.JPEG2000, codec=codec, PhotometricInterpretation="YBR_FULL")
+        assert_allclose(read_image(save(dataset, path), color=True)[0], ramp(), atol=3)
+
+
+def test_a_siemens_mosaic_gives_its_slices(path):
+    mosaic = np.block([[STORED[0], STORED[1]], [STORED[2], 0 * STORED[0]]])
+    place = {"ImagePositionPatient": [0, 0, 10], "SpacingBetweenSlices": 3}
+    dataset = dicom(mosaic, Modality="MR", ImageType=["ORIGINAL", "PRIMARY", "MOSAIC"], **place)
+    dataset.private_block(0x19, "SIEMENS MR HEADER", create=True).add_new(0x0A, "US", 3)
+    assert_array_equal(read_image(save(dataset, path)), STORED)
+    assert [frame.position for frame in read_details(path)] == [10, 13, 16]

@@ -3,15 +3,25 @@ import pickle
 import struct
 import subprocess
 import sys
+import tracemalloc
 
 import imagecodecs
 import numpy as np
 import pytest
 import tifffile
+from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 from pydicom import uid
 
-from sklearn_medcbir.io import Frame, ImageReadError, NotAnImageError, read_details, read_image
+from sklearn_medcbir import ImageLoader
+from sklearn_medcbir.io import (
+    Frame,
+    ImageReadError,
+    NotAnImageError,
+    UnreadFormatError,
+    read_details,
+    read_image,
+)
 
 from .files import dicom, noise, save, save_nifti
 
@@ -141,3 +151,45 @@ def test_false_sizes_are_refused_before_any_allocation(tmp_path):
     reasons = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     for path, expected, reason in zip(paths, words, reasons.splitlines(), strict=True):
         assert expected in reason, path.name
+
+
+@pytest.mark.parametrize("name", ["x.jpg", "x.dcm"])
+def test_a_jpeg_that_has_lost_a_block_is_damage(tmp_path, name):
+    picture = noise((96, 96))
+    sound = imagecodecs.jpeg8_encode(picture)
+    damaged = sound[:2000] + sound[4000:]
+    (tmp_path / "x.jpg").write_bytes(damaged)
+    save(dicom(picture, syntax=uid.JPEGBaseline8Bit, codec=lambda _: damaged), tmp_path / "x.dcm")
+    with pytest.raises(ImageReadError, match="damaged"):
+        read_image(tmp_path / name)
+
+
+def test_zeros_before_the_end_of_a_jpeg_are_no_damage(tmp_path):
+    sound = imagecodecs.jpeg8_encode(STACK[0])
+    (tmp_path / "x.jpg").write_bytes(sound[:-2] + bytes(100) + sound[-2:])
+    assert_array_equal(read_image(tmp_path / "x.jpg")[0], imagecodecs.jpeg8_decode(sound))
+
+
+@pytest.mark.parametrize(
+    ("name", "kind"), [("x.npz", "NumPy"), ("x.mgz", "MGH"), ("x.avi", "video")]
+)
+def test_a_format_that_is_not_read_is_named(tmp_path, name, kind):
+    (tmp_path / name).write_bytes(b"Some content.")
+    with pytest.raises(UnreadFormatError, match=kind):
+        read_image(tmp_path / name)
+
+
+def test_a_thin_image_needs_little_memory_or_is_refused(tmp_path):
+    tifffile.imwrite(tmp_path / "x.tif", np.zeros((1, 2_000_000), np.uint8), compression="zlib")
+    with pytest.raises(ImageReadError, match="a side"):
+        read_details(tmp_path / "x.tif")
+    line, loader = np.linspace(0, 1, 200_000, dtype=np.float32)[None], ImageLoader(size=128)
+    loader.transform([line[:, :8]])  # So that compiling is not counted.
+    tracemalloc.start()
+    try:
+        [image] = loader.transform([line])
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert_allclose(image[5, 1:-1], (np.arange(1, 127) + 0.5) / 128, atol=1e-4)
+    assert peak < 30 << 20

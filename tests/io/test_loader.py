@@ -145,3 +145,29 @@ def test_bad_input_is_explained(X, message):
 def test_a_bad_parameter_is_named(name, value):
     with pytest.raises(ValueError, match=name):
         ImageLoader(**{name: value}).fit([CT])
+
+
+@pytest.mark.parametrize("offset", [1024, 32768])
+def test_values_with_an_offset_are_refused_as_hounsfield_units(offset):
+    ct = np.random.default_rng(0).integers(-1000, 400, (16, 16))
+    with pytest.raises(ValueError, match=r"image 1 .*cannot be Hounsfield units"):
+        ImageLoader(intensity="hu").transform([ct, (ct + offset).astype(np.uint16)])
+
+
+def test_a_stated_unit_overrides_the_values():
+    soft_tissue, signed_map = np.full((4, 4), 40), np.full((4, 4), -900)
+    assert next(read_pictures([soft_tissue], unit="hu")).details.unit == "hu"
+    assert next(read_pictures([signed_map], unit="relative")).details.unit == "relative"
+
+
+@pytest.mark.parametrize("channels", [1, 3, 4])
+def test_one_colour_image_is_not_a_stack_of_thin_ones(channels):
+    with pytest.raises(ValueError, match=r"wrap it in a list"):
+        ImageLoader().transform(np.zeros((24, 24, channels)))
+
+
+def test_masked_values_are_padding():
+    stack = np.ma.masked_greater(np.arange(2.0, 14).reshape(1, 3, 4), 11)
+    for images in stack, list(stack):
+        assert ImageLoader().transform(images)[0][2].tolist() == [10, 11, 2, 2]
+    assert stack.data.max() == 13

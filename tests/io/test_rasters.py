@@ -6,9 +6,18 @@ import numpy as np
 import pytest
 import tifffile
 from numpy.testing import assert_allclose, assert_array_equal
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, PngImagePlugin
 
-from sklearn_medcbir.io import ImageReadError, count_frames, read_details, read_image, read_pictures
+from sklearn_medcbir.io import (
+    Frame,
+    ImageReadError,
+    count_frames,
+    read_details,
+    read_image,
+    read_pictures,
+    split_stacks,
+    to_grey,
+)
 
 from .files import LUMA, noise, ramp
 
@@ -130,3 +139,55 @@ def test_air_marks_hounsfield_units(path, lowest, unit):
     pixels = noise((9, 11), lowest, 500, np.int16)
     tifffile.imwrite(path, pixels)
     assert [picture.details.unit for picture in read_pictures([path, pixels])] == [unit, unit]
+
+
+@pytest.mark.parametrize("name", ["x.gif", "x.pgm", "x.webp", "x.jp2", "x.tga", "x.pcx"])
+def test_the_other_formats_of_pillow(tmp_path, name):
+    grey = noise((20, 28))
+    Image.fromarray(grey).save(tmp_path / name, lossless=True)
+    assert_array_equal(read_image(tmp_path / name), [grey])
+
+
+def test_an_animation_gives_its_frames_in_any_order(tmp_path):
+    first, *rest = map(Image.fromarray, frames := noise((4, 20, 28)))
+    first.save(path := tmp_path / "x.gif", save_all=True, append_images=rest)
+    pictures = read_pictures([Frame(path, at) for at in (2, 0, 3)])
+    assert_array_equal([to_grey(picture.pixels) for picture in pictures], frames[[2, 0, 3]])
+
+
+@pytest.mark.parametrize("mode", ["L", "P", "RGB"])
+def test_the_gamma_and_transparency_of_a_png_change_no_value(path, mode):
+    image = Image.fromarray(ramp()).convert(mode)
+    notes = PngImagePlugin.PngInfo()
+    notes.add(b"gAMA", struct.pack(">I", 100_000))
+    image.save(path, "PNG", pnginfo=notes, transparency=image.getpixel((0, 0)))
+    assert_array_equal(read_image(path, color=True)[0], image.convert("RGB"))
+
+
+def test_white_as_zero_is_never_ct(path):
+    tifffile.imwrite(path, noise((9, 11), 0, 4096, np.int16), photometric="miniswhite")
+    assert [picture.details.unit for picture in read_pictures([path])] == ["relative"]
+
+
+def test_pages_keep_their_order_and_half_the_size_is_no_pyramid(path):
+    pages = [STACK[0], STACK[1, :10, :14], STACK[2]]
+    for page in pages:
+        tifffile.imwrite(path, page, append=True, metadata=None)
+    for at, page in enumerate(pages):
+        assert_array_equal(next(read_pictures([Frame(path, at)])).pixels, page)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"imagej": True, "resolution": (2, 2), "metadata": {"spacing": 3, "unit": "um"}},
+        {"ome": True, "metadata": {"PhysicalSizeX": 0.5, "PhysicalSizeZ": 3}},
+    ],
+    ids=["ImageJ", "OME"],
+)
+def test_the_channels_of_a_hyperstack_are_stacks(path, options):
+    metadata = options["metadata"] | {"axes": "ZCYX"}
+    tifffile.imwrite(path, np.stack([STACK] * 2, axis=1), **options | {"metadata": metadata})
+    details = read_details(path)
+    assert split_stacks(details) == [[0, 2, 4, 6, 8], [1, 3, 5, 7, 9]]
+    assert_allclose([*details[4].spacing, details[4].position], [0.0005, 0.0005, 0.006])

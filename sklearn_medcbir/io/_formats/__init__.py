@@ -34,6 +34,7 @@ _IMAGE_ENDINGS = (
     *(".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".gif", ".webp", ".jp2", ".pgm", ".ppm"),
 )
 _UNREAD = {
+    "raw pixels with no header": (".raw", ".img"),
     "NumPy": (".npy", ".npz"),
     "HDF5 or MATLAB": (".h5", ".hdf5", ".mat"),
     "MINC": (".mnc", ".mnc.gz"),
@@ -91,7 +92,9 @@ def _load(module: str, reader: str) -> Callable[[BinaryIO], Reader]:
 def _has_header(name: str) -> bool:
     path = Path(name.removesuffix(".gz"))
     endings = (*HEADER_ENDINGS, *map(str.upper, HEADER_ENDINGS))
-    return any(path.with_name(path.stem + ending).exists() for ending in endings)
+    if any(path.with_name(path.stem + ending).exists() for ending in endings):
+        return True
+    return "raw" in path.suffix and any(path.parent.glob("*.[mn]hd*"))  # These may name any file.
 
 
 def _is_bare_dicom(head: bytes) -> bool:

@@ -61,6 +61,10 @@ class DicomReader(Reader):
     def details(self, index: int) -> FrameDetails:
         return self._describe(index, self._groups(index))
 
+    def directions(self, index: int) -> np.ndarray | None:
+        axes = dicom_details.orientation(self._groups(index))
+        return np.array([axes[3:], axes[:3]]) if axes else None
+
     def _describe(self, index: int, groups: dicom_details.Groups) -> FrameDetails:
         stored, unit = self._stored, "relative"
         if stored.channels == 1 and stored.photometric != "PALETTE COLOR":

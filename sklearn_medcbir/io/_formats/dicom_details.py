@@ -68,8 +68,12 @@ def describe(tags: Tags, frame: Groups, shape: tuple[int, int], unit: str) -> Fr
     )
 
 
+def orientation(frame: Groups) -> list[float] | None:
+    return frame["PlaneOrientationSequence"].numbers("ImageOrientationPatient", 6)
+
+
 def normal_of(frame: Groups) -> tuple[float, ...]:
-    axes = frame["PlaneOrientationSequence"].numbers("ImageOrientationPatient", 6)
+    axes = orientation(frame)
     return slice_normal(axes[:3], axes[3:]) if axes else (0, 0, 1)
 
 

@@ -26,7 +26,7 @@ class NrrdReader(VolumeReader):
             self._path, self._start = data_file(file, name), 0
             self.other_files = [self._path]
         sizes = [int(size) for size in header["sizes"]]
-        directions = self._directions(len(sizes))
+        directions = self._steps_of(len(sizes))
         space = np.flatnonzero(~np.isnan(directions).any(axis=1))[:3].tolist()
         others = [axis for axis in range(len(sizes)) if axis not in space]
         voxel = _type_of(header)
@@ -49,7 +49,7 @@ class NrrdReader(VolumeReader):
             length = int(np.prod(sizes)) * voxel.base.itemsize
             check_length(self._path, self._start, length, gzip=header["encoding"] != "raw")
 
-    def _directions(self, n_axes: int) -> np.ndarray:
+    def _steps_of(self, n_axes: int) -> np.ndarray:
         """The step along each axis, one a row. It is NaN for an axis that is not in space."""
         if "space directions" in self._header:
             return np.array(self._header["space directions"], float)

@@ -152,15 +152,15 @@ def _pages(series: TiffPageSeries, file: BinaryIO) -> dict[int, tuple[int, Page]
 
 def _details(series: TiffPageSeries, scale: Scale, shape: Any, number: int) -> FrameDetails:
     """The details of a plane. Its place along every axis but depth names its stack."""
-    layout, stack, depth = series.keyframe, [series.index] * bool(series.index), None
-    flat = "YX" if grey_samples(layout) > 1 else "YXS"
+    flat = "YX" if grey_samples(series.keyframe) > 1 else "YXS"
     axes = [pair for pair in zip(series.axes, series.shape, strict=True) if pair[0] not in flat]
+    # Other files make a series of each page that was appended.
+    stack, depth = [series.name] * (series.kind == "ome"), None
     for axis, length in reversed(axes):
         number, place = divmod(number, length)
         if axis == "Z":
             depth = place * scale.depth if scale.depth else None
-        elif axis not in "IQ" and len(axes) > 1 and place:
+        elif axis not in "IQ" and len(axes) > 1:
             stack.append(f"{axis}{place}")
-    named = series.kind == "ome" or not series.index  # Appended pages each make a series.
-    name = " ".join(map(str, stack)) if named else None
-    return FrameDetails(shape=shape, spacing=scale.spacing, position=depth, stack=name or None)
+    name = " ".join(stack) or None
+    return FrameDetails(shape=shape, spacing=scale.spacing, position=depth, stack=name)

@@ -23,7 +23,9 @@ def read_scale(tiff: TiffFile, series: TiffPageSeries) -> Scale:
     page = series.keyframe
     if series.kind == "ome":
         images = xml2dict(tiff.ome_metadata or "")["OME"]["Image"]
-        pixels = (images[series.index] if isinstance(images, list) else images)["Pixels"]
+        pixels = (images[tiff.series.index(series)] if isinstance(images, list) else images)[
+            "Pixels"
+        ]
         x, y, z = (
             pixels.get(name, 0) * _MILLIMETRES.get(pixels.get(f"{name}Unit", "um"), 0)
             for name in ("PhysicalSizeX", "PhysicalSizeY", "PhysicalSizeZ")

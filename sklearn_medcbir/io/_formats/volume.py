@@ -74,6 +74,7 @@ class VolumeReader(Reader):
         normal /= np.linalg.norm(normal)
         self._origin, self._pitch = float(affine[:3, 3] @ normal), float(cut @ normal)
         self._spacing = float(sizes[self._axes[1]]), float(sizes[self._axes[2]])
+        self._directions = np.eye(3)[[axis for axis, _ in view[1:]]] * [[view[1][1]], [1]]
         self._identity = object()
         self._unit, self._passed = "relative", False
 
@@ -94,6 +95,9 @@ class VolumeReader(Reader):
             stack=f"volume {volume}" if volume else None,
             label_map=self._label_map,
         )
+
+    def directions(self, index: int) -> np.ndarray:
+        return self._directions
 
     def picture(self, file: BinaryIO, index: int) -> Picture:
         if (stored := _slices.get((self._identity, index))) is None:
