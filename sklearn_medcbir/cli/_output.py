@@ -20,6 +20,7 @@ _NEVER_WRAP = 100_000
 _LINE_SECONDS = 30
 _MOST_MISSING = 5
 _REDRAW_SECONDS = 0.1
+_FOR_PYTHON = re.compile(r" \((?:[^()]|\([^()]*\))* in Python\)")
 
 
 def plain(value: object) -> str:
@@ -28,6 +29,11 @@ def plain(value: object) -> str:
         c if c.isprintable() or unicodedata.category(c) == "Zs" else ascii(c)[1:-1]
         for c in ("" if value is None else str(value))
     )
+
+
+def for_command(message: object) -> str:
+    """A message of the library, without its remark in brackets for those who use Python."""
+    return _FOR_PYTHON.sub("", str(message))
 
 
 def count(number: int, noun: str) -> str:
@@ -121,6 +127,10 @@ def progress() -> Iterator[Callable[[str, int, int], None]]:
         yield advance
 
 
+def _say_warning(message: object, *details: Any, **more: Any) -> None:
+    say(f"Warning: {for_command(message)}")
+
+
 def plain_errors(command: Callable[..., None]) -> Callable[..., None]:
     """Have a command give one line for an error or a warning, and no traceback."""
 
@@ -128,7 +138,7 @@ def plain_errors(command: Callable[..., None]) -> Callable[..., None]:
     def run(**arguments: Any) -> None:
         try:
             with warnings.catch_warnings():
-                warnings.showwarning = lambda message, *details: say(f"Warning: {message}")
+                warnings.showwarning = _say_warning
                 command(**arguments)
         except (typer.Exit, typer.BadParameter, BrokenPipeError):
             raise
@@ -139,7 +149,7 @@ def plain_errors(command: Callable[..., None]) -> Callable[..., None]:
             if os.environ.get("MEDCBIR_TRACEBACK"):
                 raise
             expected = isinstance(error, ValueError | OSError | ImportError)
-            message = str(error) if expected else f"{type(error).__name__}: {error}"
+            message = for_command(error) if expected else f"{type(error).__name__}: {error}"
             for line in re.split(r"\n(?=  )", f"Error: {message}"):  # A list is indented.
                 say(line)
             raise typer.Exit(1) from None
