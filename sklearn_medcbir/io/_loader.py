@@ -21,8 +21,9 @@ from ._values import to_grey, with_channels
 class ImageLoader(ArrayOutputMixin, StatelessTransformer):
     """Read images, and bring them to one size and intensity scale.
 
-    Takes paths, :class:`~sklearn_medcbir.io.Frame` references, arrays or
-    :class:`~sklearn_medcbir.io.Picture` records, in any mix. It learns nothing.
+    Takes paths, :class:`~sklearn_medcbir.io.Frame` references, arrays,
+    :class:`~sklearn_medcbir.io.Region` boxes or :class:`~sklearn_medcbir.io.Picture` records, in
+    any mix. It learns nothing.
 
     Parameters
     ----------
@@ -30,9 +31,9 @@ class ImageLoader(ArrayOutputMixin, StatelessTransformer):
         The rows and columns to resize to, with antialiasing. None keeps each image's size.
     intensity : {"stored", "auto", "hu", "relative"}, default="stored"
         ``"stored"`` keeps the values. The others give 0 to 1. ``"hu"`` maps -1024 to 1024
-        Hounsfield units. ``"relative"`` maps the image's own range, without its darkest and
-        brightest 0.1%, so that gain and bit depth do not count. ``"auto"`` picks between these
-        two by each image's unit.
+        Hounsfield units, and refuses values that cannot be those. ``"relative"`` maps the image's
+        own range, without its darkest and brightest 0.1%, so that gain and bit depth do not
+        count. ``"auto"`` picks between these two by each image's unit.
     window : (float, float), default=None
         A level and a width. Images in Hounsfield units become 0 to 255 through this window, and
         are then treated as any 8-bit picture is. Other images are not affected.
@@ -85,7 +86,7 @@ class ImageLoader(ArrayOutputMixin, StatelessTransformer):
 
         Parameters
         ----------
-        X : sequence of paths, Frame, Picture or arrays
+        X : sequence of paths, Frame, Region, Picture or arrays
             An array is (rows, cols) or (rows, cols, 3). A path must hold a single frame.
 
         Returns
@@ -121,7 +122,7 @@ class ImageLoader(ArrayOutputMixin, StatelessTransformer):
         bounds = None
         if self.intensity != "stored":
             bounds = HU_RANGE if hounsfield and self.intensity != "relative" else own_range(pixels)
-        image = resize(pixels, shape or pixels.shape[:2], bounds)
+        image = resize(pixels, shape or pixels.shape[:2], bounds, copy=pixels is picture.pixels)
         if bounds:
             low, high = map(np.float32, bounds)
             image -= low

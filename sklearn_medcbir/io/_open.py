@@ -33,7 +33,7 @@ def open_reader(path: PathLike, *, keep: bool = False) -> Iterator[tuple[Reader,
     _open_files.set(_open_files.get() + 1)
     try:
         if not stat.S_ISREG(os.stat(name).st_mode):  # noqa: PTH116
-            raise ValueError("it is no file. For a folder, use datasets.load_folder.")
+            raise ValueError("it is no file. List a folder first (datasets.load_folder in Python).")
         with open(name, "rb") as file:  # noqa: PTH123
             yield _reader(name, file, keep), file
     except NoPicture as error:

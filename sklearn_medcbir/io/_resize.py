@@ -28,12 +28,19 @@ def _taps(length: int, new_length: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def resize(
-    pixels: np.ndarray, shape: tuple[int, int], bounds: tuple[float, float] | None = None
+    pixels: np.ndarray,
+    shape: tuple[int, int],
+    bounds: tuple[float, float] | None = None,
+    *,
+    copy: bool = True,
 ) -> np.ndarray:
-    """A new float32 frame of ``shape``, from the values clipped to ``bounds``."""
+    """A float32 frame of ``shape``, from the values clipped to ``bounds``.
+
+    Without ``copy``, it may be ``pixels`` itself, changed in place.
+    """
     low, high = map(np.float32, bounds or (-_LARGEST, _LARGEST))
     if pixels.shape[:2] == shape:
-        values = pixels.astype(np.float32, order="C")
+        values = pixels.astype(np.float32, order="C", copy=copy)
         return np.clip(values, low, high, out=values) if bounds else values
     from ._resize_kernel import resample_rows
 

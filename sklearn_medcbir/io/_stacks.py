@@ -4,7 +4,9 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-_DIGITS = 2  # Slices within a hundredth of a millimetre lie in one place.
+import numpy as np
+
+_SAME_PLACE = 5e-5, 0.02  # Millimetres, for a microscope's steps and for a scanner's.
 
 
 def split_stacks(details: Sequence[Any]) -> list[list[int]]:
@@ -32,29 +34,29 @@ def split_stacks(details: Sequence[Any]) -> list[list[int]]:
     >>> split_stacks([FrameDetails(shape=(8, 8), position=at) for at in (5, 0, 5, 0)])
     [[1, 0], [3, 2]]
     """
+    slices = [at for at, frame in enumerate(details) if not frame.localizer]
+    places = _number_places([details[at].position for at in slices])
+    moves = len(set(places.values())) > 1  # Frames that never move are a film, in one stack.
     stacks = defaultdict(list)
-    visits: Counter[tuple[Any, float]] = Counter()
-    for at in sorted(range(len(details)), key=lambda at: details[at].number or 0):
-        frame = details[at]
-        if frame.localizer:
-            continue
-        if frame.position is None:
-            stacks[frame.stack, 0].append(at)
-        else:
-            place = frame.stack, round(frame.position, _DIGITS)
-            visits[place] += 1
-            stacks[frame.stack, visits[place]].append(at)
-    if len({place for _, place in visits}) == 1 and not any(visit == 0 for _, visit in stacks):
-        return _films(stacks)
-    return [sorted(stack, key=lambda at: details[at].position or 0) for stack in stacks.values()]
+    visits: Counter[tuple[Any, int]] = Counter()
+    for at in sorted(slices, key=lambda at: details[at].number or 0):
+        frame, visit = details[at], 0
+        if moves and frame.position is not None:
+            visits[frame.stack, places[frame.position]] += 1
+            visit = visits[frame.stack, places[frame.position]]
+        stacks[frame.stack, visit].append(at)
+    return [
+        sorted(stack, key=lambda at: places.get(details[at].position, 0))
+        for stack in stacks.values()
+    ]
 
 
-def _films(stacks: dict[tuple[Any, int], list[int]]) -> list[list[int]]:
-    """Frames that never move are a film, in the order of time, and not stacks of one slice."""
-    films = defaultdict(list)
-    for (name, _), frames in stacks.items():
-        films[name] += frames
-    return list(films.values())
+def _number_places(positions: list[float | None]) -> dict[float, int]:
+    """Number the positions in order. Those that differ only by rounding share a number."""
+    known = sorted({position for position in positions if position is not None})
+    gaps = np.diff(known, prepend=known[:1])
+    tolerance = np.clip(gaps.max(initial=0) / 10, *_SAME_PLACE)
+    return dict(zip(known, np.cumsum(gaps > tolerance).tolist(), strict=True))
 
 
 def anatomical_order(details: Sequence[Any]) -> list[int]:

@@ -1,6 +1,7 @@
 """DICOM: from stored values to the modality's units."""
 
-from typing import BinaryIO
+from itertools import takewhile
+from typing import Any, BinaryIO
 
 import numpy as np
 from pydicom import FileMetaDataset, config, uid
@@ -87,29 +88,32 @@ class DicomReader(Reader):
             return Picture(stored, details)
         if self._stored.photometric == "PALETTE COLOR":
             return Picture(self._apply_palette(stored), details)
-        padding = self._declared_padding(stored)
+        ends, padding = self._padding_values(stored.dtype), None
+        if ends and not (details.unit == "hu" and self._is_far_below_air(ends, transform)):
+            padding = (stored >= min(ends)) & (stored <= max(ends))
         values = self._modality_values(finish_values(stored), transform)
         if details.unit == "hu":
-            if padding is None or not padding.any():
+            if padding is None:
                 return Picture(fill_below(values, _PADDING_BELOW_HU), details)
             padding |= values < _PADDING_BELOW_HU
         elif self._stored.photometric == "MONOCHROME1":
             values = rescale(values, -1, self._sum_of_extremes(stored.dtype, transform))
         return Picture(values if padding is None else fill_padding(values, padding), details)
 
-    def _declared_padding(self, stored: np.ndarray) -> np.ndarray | None:
-        kind = {"f4": "Float", "f8": "DoubleFloat"}.get(stored.dtype.str[1:], "")
+    def _padding_values(self, dtype: np.dtype) -> list[Any]:
+        """The stored value that marks padding, or the two ends of a range of them."""
+        kind = {"f4": "Float", "f8": "DoubleFloat"}.get(dtype.str[1:], "")
         names = f"{kind}PixelPaddingValue", f"{kind}PixelPaddingRangeLimit"
-        if not self._tags.raw(names[0]):
-            return None
-        given = [name for name in names if self._tags.raw(name)]
+        given = list(takewhile(self._tags.raw, names))
         if kind:
-            ends = [self._tags.dataset(name)[name].value for name in given]
-        else:  # The pixels' sign decides, because writers often give these tags the wrong one.
-            ends = [self._tags.integer(name, signed=self._stored.signed) for name in given]
-        if len(ends) == 1:
-            return stored == ends[0]
-        return (stored >= min(ends)) & (stored <= max(ends))
+            return [self._tags.dataset(name)[name].value for name in given]
+        # The pixels' sign decides, because writers often give these tags the wrong one.
+        return [self._tags.integer(name, signed=self._stored.signed) for name in given]
+
+    def _is_far_below_air(self, stored: list[Any], transform: Tags) -> bool:
+        slope, intercept = _rescale_of(transform)
+        below = all(value * slope + intercept < _PADDING_BELOW_HU for value in stored)
+        return below and not self._tags.raw("ModalityLUTSequence")
 
     def _modality_values(self, stored: np.ndarray, transform: Tags) -> np.ndarray:
         for table in self._tags.items("ModalityLUTSequence")[:1]:
@@ -119,9 +123,7 @@ class DicomReader(Reader):
             data = table.raw("LUTData")
             entries = np.frombuffer(data, f"{order}u{1 if len(data) < 2 * int(count) else 2}")
             return entries.astype(np.uint16).take(stored.astype(np.int64) - first, mode="clip")
-        [slope] = transform.numbers("RescaleSlope") or [1]
-        [intercept] = transform.numbers("RescaleIntercept") or [0]
-        return rescale(stored, slope or 1, intercept)
+        return rescale(stored, *_rescale_of(transform))
 
     def _sum_of_extremes(self, dtype: np.dtype, transform: Tags) -> float:
         """What to subtract values from, so that inverting keeps them in their own range."""
@@ -139,6 +141,12 @@ class DicomReader(Reader):
         syntax = uid.ExplicitVRLittleEndian if little else uid.ExplicitVRBigEndian
         dataset.file_meta.TransferSyntaxUID = syntax
         return np.ascontiguousarray(apply_color_lut(indices, dataset)[..., :3])
+
+
+def _rescale_of(transform: Tags) -> tuple[float, float]:
+    [slope] = transform.numbers("RescaleSlope") or [1]
+    [intercept] = transform.numbers("RescaleIntercept") or [0]
+    return slope or 1, intercept
 
 
 def _without_pixels(sop_class: str, tags: Tags) -> Exception:
