@@ -1,6 +1,6 @@
 """``medcbir evaluate``."""
 
-import warnings
+from itertools import combinations
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -18,8 +18,17 @@ from ._output import (
     show_json,
     show_table,
 )
+from ._reading import read_inventory
 
-_SCORES = {"arp": "ARP", "arr": "ARR", "f_score": "F-score", "map": "mAP", "top1": "Top-1"}
+_SCORES = {
+    "arp": "ARP",
+    "arr": "ARR",
+    "f_score": "F-score",
+    "map": "mAP",
+    "ndcg": "nDCG",
+    "top1": "Top-1",
+}
+_MOST_CLASSES = 30
 
 
 def evaluate(
@@ -29,6 +38,11 @@ def evaluate(
         Option(metavar="NAME", help=f"{options.RETRIEVERS}. Repeat it to compare several."),
     ] = None,
     labels: options.Labels = None,
+    column: options.Columns = None,
+    exclude: options.Exclude = None,
+    crop: options.Crop = False,
+    tile: options.Tile = None,
+    mpp: options.Mpp = None,
     supervised: options.Supervised = False,
     intensity: options.Intensity = None,
     window: options.Window = None,
@@ -41,66 +55,110 @@ def evaluate(
 ) -> None:
     """Score retrievers on a labelled folder.
 
-    A match is right if it has the query's label. Patients are kept apart whenever two or more are
-    known, and the table's folds are used if it has any.
+    A match is right if it shares a label with the query. No query meets its own patient or a copy
+    of itself, and the table's folds are used if it has any.
     """
-    from ..datasets import load_folder
-    from ..index._evaluate import evaluate_dataset
+    from ..datasets import tile_hint
+    from ..metrics import evaluate_dataset
 
     settings = {"supervised": supervised, "intensity": intensity, "window": window, "n_jobs": jobs}
     names = retriever or [options.default_retriever()]
     retrievers = {name: options.retriever_from(name, **settings) for name in names}
-    results = {}
+    cutting = {"crop": crop, "tile": tile, "mpp": mpp}
     with progress() as advance:
-        advance("Reading headers", 0, 1)
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", ".* missing file")  # Each is named below.
-            data = load_folder(folder, labels)
-        advance("Reading headers", 1, 1)
-        say_problems(data.skipped, data.failed, data.missing)
-        for name, chosen in retrievers.items():
-            results[name] = evaluate_dataset(chosen, data, k=k, name=name, progress=advance)
-            data.failed |= results[name].failed
-            say_problems([], results[name].failed, [])
+        inventory = read_inventory(folder, labels, column, exclude, jobs, advance, **cutting)
+        shapes = [item.shape for item in inventory.items]
+        if hint := next(
+            filter(None, (tile_hint(shapes, one) for one in retrievers.values())), None
+        ):
+            say(hint)
+        data = inventory.as_bunch()
+        finder = None
+        results = evaluate_dataset(
+            retrievers, data, k=k, copy_finder=finder, n_jobs=jobs, progress=advance
+        )
+    failed = results[names[0]].failed
+    say_problems([], failed, [])
     if as_json:
         say(f"Labels come from {data.label_source}.")
-        show_json([_record(name, result, data, k) for name, result in results.items()])
+        show_json([_record(name, results, data, k) for name in results])
     else:
         known = count(data.n_patients, "known patient")
         show(f"{count(len(data.images), 'image')}, {known}. Labels come from {data.label_source}.")
         show_scores(results, k)
+        _show_differences(results)
+        _show_classes(results, k)
     if plot:
         from ..plotting import plot_precision_recall
 
         save_figure(plot_precision_recall(results), plot)
-    if data.failed:
+    if data.failed or failed:
         raise Exit(SOME_FILES_FAILED)
 
 
 def show_scores(results: dict[str, Any], k: int) -> None:
     for protocol in dict.fromkeys(result.protocol for result in results.values()):
         show(f"Protocol: {protocol}")
+    titles = [f"{title} %" if key == "top1" else f"{title}@{k} %" for key, title in _SCORES.items()]
     show_table(
+        ["Retriever", *titles, "ARP's 95% interval"],
         [
-            "Retriever",
-            *(
-                f"{title} %" if key == "top1" else f"{title}@{k} %"
-                for key, title in _SCORES.items()
-            ),
-        ],
-        [
-            [name, *(f"{100 * result[key]:.1f}" for key in _SCORES)]
+            [name, *(_percent(result[key]) for key in _SCORES), _span(result.interval)]
             for name, result in results.items()
         ],
     )
 
 
-def _record(name: str, result: Any, data: Any, k: int) -> dict[str, Any]:
+def _show_differences(results: dict[str, Any]) -> None:
+    from ..metrics import compare_retrievers
+
+    if len(results) > 1:
+        show("")
+    for best, other in combinations(sorted(results, key=lambda name: -results[name].arp), 2):
+        pair = compare_retrievers(results[best], results[other])
+        verdict = "could be chance" if pair.could_be_chance else "is unlikely to be an accident"
+        show(
+            f"The ARP of {best} is {_percent(pair.difference)} points above that of {other} "
+            f"(95% interval {_span(pair.interval)}). That {verdict}."
+        )
+
+
+def _show_classes(results: dict[str, Any], k: int) -> None:
+    counts = next(iter(results.values())).class_counts
+    largest = set(sorted(counts, key=lambda label: -counts[label])[:_MOST_CLASSES])
+    show("")
+    show_table(
+        ["Class", "Queries", *(f"Precision@{k} % of {name}" for name in results)],
+        [
+            [label, f"{n:,}", *(_percent(result.per_class[label]) for result in results.values())]
+            for label, n in counts.items()
+            if label in largest
+        ],
+    )
+    if len(counts) > len(largest):
+        show(f"These are the {len(largest)} largest of {len(counts):,} classes. --json has all.")
+
+
+def _percent(fraction: float) -> str:
+    return f"{100 * fraction:.1f}"
+
+
+def _span(interval: tuple[float, float]) -> str:
+    return " to ".join(map(_percent, interval))
+
+
+def _record(name: str, results: dict[str, Any], data: Any, k: int) -> dict[str, Any]:
+    from ..metrics import compare_retrievers
+
+    result = results[name]
     return {
         "retriever": name,
         "k": k,
-        **{key: float(result[key]) for key in _SCORES},
+        **{key: result[key] for key in (*_SCORES, "interval", "per_class", "class_counts")},
         **{key: result[key].tolist() for key in ("precision", "recall")},
+        "against": {
+            other: compare_retrievers(result, results[other]) for other in results if other != name
+        },
         "protocol": result.protocol,
         "label_source": data.label_source,
         "n_images": len(data.images),

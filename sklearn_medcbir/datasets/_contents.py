@@ -28,7 +28,7 @@ class FileContents:
     failure : str or None
         Why the file cannot be read.
     is_mask : bool
-        Whether it is a mask or a label volume.
+        Whether it is a mask or a label volume. One whose header says so has no details.
     tiles : tuple of (frame, box, shrink), or None
         The tiles that hold tissue, if tiles were asked for.
     unread_format : str or None
@@ -53,9 +53,9 @@ class Inspector:
     def __call__(self, path: Path) -> FileContents:
         try:
             details = tuple(read_details(path))
-            # A mask must say so in its header, or else both be named as one and look like one.
-            named = suggests_mask(path.parts[len(self.folder.parts) :])
-            if details[0].label_map or (named and looks_like_mask(path)):
+            if details[0].label_map:
+                return FileContents(is_mask=True)
+            if suggests_mask(path.parts[len(self.folder.parts) :]) and looks_like_mask(path):
                 return FileContents(details, is_mask=True)
             if self.tile is None:
                 return FileContents(details)

@@ -29,7 +29,7 @@ class Inventory:
     masks : list of pathlib.Path
         The files that were left out as masks or label volumes.
     skipped : list of pathlib.Path
-        The files that are no images, other than the tables in use.
+        The files that are no images.
     failed : dict of pathlib.Path to str
         The damaged files and unreadable subfolders, each with the reason.
     missing : list of str
@@ -123,25 +123,24 @@ def make_inventory(listing: Listing, contents: Mapping[Path, FileContents]) -> I
     Inventory
     """
     found = {file: contents[file] for file in listing.files if file in contents}
-    images = {file: held for file, held in found.items() if held.details}
-    named_masks = {mask for one in listing._read.serving for mask in one.masks.values()}
-    masks = [file for file, held in images.items() if held.is_mask or file in named_masks]
-    if len(masks) == len(images) and not named_masks:  # With no scans, they are what is searched.
-        masks = []
-    for mask in masks:
-        del images[mask]
+    named = {mask for one in listing._read.serving for mask in one.masks.values()}
+    readable = {file: held for file, held in found.items() if held.details and file not in named}
+    scans = {file: held for file, held in readable.items() if not held.is_mask}
+    images = scans or readable  # Where masks are all there is, they are what is searched.
+    masks = [
+        file
+        for file, held in found.items()
+        if file not in images and (held.details or held.is_mask)
+    ]
     headers = {file: held.details[0] for file, held in images.items()}
     facts = FileFacts(listing._read, listing.files, headers)
     items = make_items(images, facts, listing.crop)
     tables = [one.table.path for one in facts.tables.serving if one.table.path]
-    used = {table.absolute() for table in tables}
     return Inventory(
         items=items,
         masks=masks,
         skipped=[
-            file
-            for file, held in found.items()
-            if not (held.details or held.failure or file in used)
+            f for f, held in found.items() if not (held.details or held.failure or held.is_mask)
         ],
         failed=listing.unreadable
         | {file: held.failure for file, held in found.items() if held.failure},

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..io import FrameDetails
+from ..utils.labels import as_label
 from ._columns import Named, simplify
 from ._match import Matched, find_masks, match_ids, match_paths
 from ._sheets import Sheet
@@ -220,7 +221,7 @@ def combine(rows: Sequence[Row]) -> Said:
     """Join the rows about one image. Those of its boxes or frames add up their labels."""
     if len(rows) == 1:
         [row] = rows
-        return Said(_as_label(row.labels), row.patient, row.fold, row.split, row.metadata)
+        return Said(as_label(row.labels), row.patient, row.fold, row.split, row.metadata)
     labelled = [row for row in rows if row.labels]
     if labelled and labelled[0].table.has_parts:
         own = [row for row in labelled if row.table is labelled[0].table]
@@ -233,11 +234,7 @@ def combine(rows: Sequence[Row]) -> Said:
             values[heading].add(value)
     metadata = {heading: found.pop() for heading, found in values.items() if len(found) == 1}
     patient, fold, split = (_agreed(rows, role) for role in ("patient", "fold", "split"))
-    return Said(_as_label(labels), patient, fold, split, metadata)
-
-
-def _as_label(labels: tuple[str, ...]) -> Label:
-    return labels[0] if len(labels) == 1 else labels or None
+    return Said(as_label(labels), patient, fold, split, metadata)
 
 
 def _agreed(rows: Sequence[Row], role: str) -> Any:

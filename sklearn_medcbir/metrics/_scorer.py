@@ -5,8 +5,7 @@ from typing import Any
 
 from sklearn.utils.metadata_routing import MetadataRequest
 
-from ..neighbors import HistogramIntersectionNeighbors
-from ..neighbors._retrieve import reach_retriever
+from ..neighbors import HistogramIntersectionNeighbors, reach_retriever
 from ..utils.relevance import SCORES
 from ..utils.validation import check_choice, check_integer
 
@@ -45,7 +44,7 @@ def retrieval_scorer(score: str = "arp", *, k: int = 10) -> RetrievalScorer:
 
     Parameters
     ----------
-    score : {"arp", "arr", "f_score", "map", "top1"}, default="arp"
+    score : {"arp", "arr", "f_score", "map", "ndcg", "top1"}, default="arp"
     k : int, default=10
         The number of hits, whatever the retriever's ``n_neighbors`` is.
 

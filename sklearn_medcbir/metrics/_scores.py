@@ -1,38 +1,52 @@
 """Scores of hits that are already found, from their labels."""
 
+from itertools import chain
 from typing import Any
 
 import numpy as np
 from sklearn.utils import Bunch
 
-from ..utils.labels import encode_labels, join_classes, recode
-from ..utils.relevance import Relevance
+from ..utils.labels import UNLABELLED, encode_label_sets, join_classes, recode
+from ..utils.relevance import Relevance, overlaps
+
+
+def _encode(y_true: Any, y_hits: Any, *others: Any) -> list[np.ndarray]:
+    """The label sets of the queries, of their hits and of any others, in one code."""
+    encoded = [encode_label_sets(y_true)]
+    n_queries = len(encoded[0][1])
+    rows = list(np.asarray(y_hits) if hasattr(y_hits, "__array__") else y_hits)
+    lengths = {len(row) if isinstance(row, list | tuple | np.ndarray) else 0 for row in rows}
+    if len(rows) != n_queries or len(lengths) != 1 or 0 in lengths:
+        raise ValueError(
+            f"Got hits of shape {(len(rows), *lengths - {0})} for {n_queries} queries. "
+            "Pass their labels in shape (n_queries, k), such as y_gallery[indices]."
+        )
+    flat = np.concatenate(rows) if hasattr(y_hits, "__array__") else list(chain(*rows))
+    encoded += map(encode_label_sets, (flat, *others))
+    classes = join_classes(*(found for found, _ in encoded))
+    codes, hit_codes, *rest = (recode(codes, found, classes) for found, codes in encoded)
+    return [codes, hit_codes.reshape(n_queries, *lengths, -1), *rest]
 
 
 def _judge(y_true: Any, y_hits: Any, n_relevant: Any = None) -> Relevance:
-    found, codes = encode_labels(y_true)
-    y_hits = np.asarray(y_hits)
-    if y_hits.ndim != 2 or len(y_hits) != len(codes) or y_hits.size == 0:
-        raise ValueError(
-            f"Got hits of shape {y_hits.shape} for {len(codes)} queries. "
-            "Pass their labels in shape (n_queries, k), such as y_gallery[indices]."
-        )
-    hit_classes, hit_codes = encode_labels(y_hits.ravel())
-    classes = join_classes(found, hit_classes)
-    codes = recode(codes, found, classes)
-    correct = recode(hit_codes, hit_classes, classes).reshape(y_hits.shape) == codes[:, None]
-    n_found = correct.sum(axis=1)
+    codes, hit_codes = _encode(y_true, y_hits)
+    gains = overlaps(codes, hit_codes)
+    n_found = np.count_nonzero(gains, axis=1)
     counts = n_found if n_relevant is None else np.asarray(n_relevant)
-    if counts.shape not in ((), codes.shape) or not (counts >= n_found)[codes >= 0].all():
+    labelled = codes[:, 0] != UNLABELLED
+    if counts.shape not in ((), n_found.shape) or not (counts >= n_found)[labelled].all():
         raise ValueError(
             f"Got n_relevant={n_relevant!r:.80} for {len(codes)} queries. Pass for each query how "
             "many gallery images have its label, which is at least its number of correct hits."
         )
-    return Relevance(codes, correct, np.broadcast_to(counts, codes.shape))
+    return Relevance(codes, gains, np.broadcast_to(counts, n_found.shape))
 
 
 def average_retrieval_precision(y_true: Any, y_hits: Any, *, sample_weight: Any = None) -> float:
     """ARP: the share of hits that have the query's label, averaged in each class, then over them.
+
+    An image may have several labels, as a set, a list or the text ``a|b``. A hit is then right if
+    it shares one, and the query counts in each of its classes.
 
     Parameters
     ----------
@@ -103,6 +117,35 @@ def mean_average_precision(
     0.75
     """
     return _judge(y_true, y_hits, np.asarray(n_relevant)).score("map", sample_weight)
+
+
+def retrieval_ndcg(y_true: Any, y_hits: Any, y_gallery: Any, *, sample_weight: Any = None) -> float:
+    """nDCG at k, a mean over queries, which grades each hit by the labels that it shares.
+
+    A hit's gain is the number of labels that it shares with the query, over the number that the
+    two have in all. The gain at rank ``r`` is divided by ``log2(r + 1)``. A query's score is the
+    sum, over that of the best ranking that the gallery allows.
+
+    Parameters
+    ----------
+    y_true, y_hits, sample_weight
+        As for ``average_retrieval_precision``.
+    y_gallery : array-like of shape (n,)
+        The labels of all images that the queries could have found.
+
+    Examples
+    --------
+    >>> from sklearn_medcbir.metrics import retrieval_ndcg
+    >>> retrieval_ndcg(["mass|edema"], [["mass"]], y_gallery=["mass", "edema|mass", "normal"])
+    0.5
+    """
+    codes, hit_codes, gallery_codes = _encode(y_true, y_hits, y_gallery)
+    relevance = Relevance.of_labels(codes, hit_codes, gallery_codes)
+    if (relevance.per_query("ndcg") > 1 + 1e-9).any() or (
+        relevance.correct.sum(axis=1) > relevance.n_relevant
+    ).any():
+        raise ValueError("Got hits that y_gallery cannot hold. Pass the whole gallery's labels.")
+    return relevance.score("ndcg", sample_weight)
 
 
 def kimia_accuracies(y_true: Any, y_pred: Any) -> Bunch:

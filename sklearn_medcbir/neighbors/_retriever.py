@@ -8,11 +8,19 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from ..utils.labels import UNLABELLED, encode_groups, encode_labels, join_classes, recode
+from ..utils.labels import (
+    UNLABELLED,
+    encode_groups,
+    encode_label_sets,
+    join_classes,
+    recode,
+    stack_label_sets,
+)
 from ..utils.pickling import public
 from ..utils.relevance import Relevance
 from ..utils.validation import check_choice, check_integer, check_n_jobs
 from ._distances import HISTOGRAM_METRICS, METRICS, prepare
+from ._screen import Screen, make_screen
 from ._top_k import top_k
 
 
@@ -39,8 +47,9 @@ class HistogramIntersectionNeighbors(ClassifierMixin, BaseEstimator):
         The stored vectors, scaled for the metric.
     classes_ : ndarray of shape (n_classes,)
         The sorted labels; empty if no image has one.
-    label_codes_ : ndarray of shape (n,)
-        Each image's place in ``classes_``, or -1 if it is unlabelled.
+    label_codes_ : ndarray of shape (n,) or (n, most labels of an image)
+        Each image's place in ``classes_``, or -1 if it is unlabelled. Where images have several
+        labels, each has a row of places that is filled up with -1.
     effective_metric_ : str
         The metric for which the gallery was scaled.
     n_samples_fit_ : int
@@ -63,6 +72,8 @@ class HistogramIntersectionNeighbors(ClassifierMixin, BaseEstimator):
     __metadata_request__predict_proba: ClassVar = {"groups": True}
     __metadata_request__score: ClassVar = {"groups": True}
 
+    _screen: Screen | None = None  # A gallery that was saved without one is searched without.
+
     def __init__(
         self, *, n_neighbors: int = 10, metric: str = "intersection", n_jobs: int | None = None
     ) -> None:
@@ -77,7 +88,8 @@ class HistogramIntersectionNeighbors(ClassifierMixin, BaseEstimator):
         ----------
         X : array-like of shape (n, d)
         y : array-like of shape (n,), default=None
-            The labels, with None for an unlabelled image. Searching needs none.
+            The labels, with None for an unlabelled image. An image may have several, as a set, a
+            list or the text ``a|b``. Searching needs none.
         groups : array-like of shape (n,), default=None
             The patients, so that queries can leave out their own.
         """
@@ -99,8 +111,8 @@ class HistogramIntersectionNeighbors(ClassifierMixin, BaseEstimator):
                 "Got groups for only a part of the gallery. Pass them with every part or with none."
             )
         vectors = self._prepare(X, reset=first)
-        found, codes = encode_labels([None] * len(vectors) if y is None else y, len(vectors))
-        named = found if classes is None else encode_labels(classes)[0]
+        found, codes = encode_label_sets([None] * len(vectors) if y is None else y, len(vectors))
+        named = found if classes is None else encode_label_sets(classes)[0]
         all_classes = join_classes(found, named, found if first else self.classes_)
         codes = recode(codes, found, all_classes)
         known = {} if first else self._group_codes
@@ -109,13 +121,14 @@ class HistogramIntersectionNeighbors(ClassifierMixin, BaseEstimator):
             members, new = encode_groups(groups, len(vectors), known)
         if not first:
             vectors = np.concatenate([self.gallery_, vectors])
-            codes = np.concatenate([recode(self.label_codes_, self.classes_, all_classes), codes])
+            codes = stack_label_sets(recode(self._label_sets(), self.classes_, all_classes), codes)
             members = np.concatenate([self._groups, members])
         self.gallery_: np.ndarray = vectors
         self.classes_: np.ndarray = all_classes
-        self.label_codes_: np.ndarray = codes
+        self.label_codes_: np.ndarray = codes[:, 0] if codes.shape[1] == 1 else codes
         self.effective_metric_ = self.metric
         self.n_samples_fit_ = len(vectors)
+        self._screen = make_screen(vectors, self.metric, self.n_jobs)
         self._groups: np.ndarray = members
         self._group_codes: dict[Any, int] = known | new
         return self
@@ -167,15 +180,16 @@ class HistogramIntersectionNeighbors(ClassifierMixin, BaseEstimator):
         return csr_matrix((values.ravel(), indices.ravel(), starts), shape=shape)
 
     def predict_proba(self, X: Any, groups: Any = None) -> np.ndarray:
-        """The share of each class among a query's hits, of shape (n_queries, n_classes).
+        """The share of a query's hits that have each class, of shape (n_queries, n_classes).
 
-        Only labelled images vote, so the hits are the nearest of those.
+        Only labelled images vote, so the hits are the nearest of those. Where images have several
+        labels, the shares may add up to more than 1.
         """
         _, hits = self._search(X, None, groups, labelled_only=True)
-        codes = self.label_codes_[hits]
+        codes = self._label_sets()[hits].reshape(len(hits), -1)
         votes = np.zeros((len(codes), len(self.classes_)), dtype=np.float32)
-        np.add.at(votes, (np.arange(len(codes))[:, None], codes), 1)
-        return votes / np.float32(codes.shape[1])
+        np.add.at(votes, (np.arange(len(codes))[:, None], codes), codes != UNLABELLED)
+        return votes / np.float32(hits.shape[1])
 
     def predict(self, X: Any, groups: Any = None) -> np.ndarray:
         """The commonest label among each query's hits; the first in ``classes_`` if several tie."""
@@ -185,22 +199,26 @@ class HistogramIntersectionNeighbors(ClassifierMixin, BaseEstimator):
     def score(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> float:
         """The average retrieval precision (ARP) at ``n_neighbors``, from 0 to 1.
 
-        Unlabelled images count neither as queries nor as hits. ``sample_weight`` weighs the
-        queries within their class, and ``groups`` keeps them from their own patients.
+        A hit is right if it shares a label with its query. Unlabelled images count neither as
+        queries nor as hits. ``sample_weight`` weighs the queries within their class, and
+        ``groups`` keeps them from their own patients.
         """
         return self._judge(X, y, None, groups).score("arp", sample_weight)
 
     def _judge(self, X: Any, y: Any, k: int | None, groups: Any) -> Relevance:
         """Search the labelled images, and say which hits share their query's label."""
         _, hits = self._search(X, k, groups, labelled_only=True)
-        found, codes = encode_labels(y, len(hits))
+        found, codes = encode_label_sets(y, len(hits))
         classes = join_classes(found, self.classes_)
         return Relevance.of_hits(
             recode(codes, found, classes),
-            recode(self.label_codes_, self.classes_, classes),
+            recode(self._label_sets(), self.classes_, classes),
             hits,
             **self._kept_apart(X, groups, len(hits)),
         )
+
+    def _label_sets(self) -> np.ndarray:
+        return self.label_codes_.reshape(self.n_samples_fit_, -1)
 
     def _prepare(self, X: Any, *, reset: bool) -> np.ndarray:
         if not reset and self.metric != self.effective_metric_:
@@ -218,7 +236,7 @@ class HistogramIntersectionNeighbors(ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         k = self.n_neighbors if k is None else k
         check_integer("n_neighbors", k)
-        allowed = self.label_codes_ != UNLABELLED if labelled_only else None
+        allowed = self._label_sets()[:, 0] != UNLABELLED if labelled_only else None
         if allowed is not None and not allowed.any():
             raise ValueError("The gallery has no labels. Pass y to fit, or use kneighbors.")
         queries = self._prepare(X, reset=False)
@@ -229,6 +247,7 @@ class HistogramIntersectionNeighbors(ClassifierMixin, BaseEstimator):
             self.metric,
             **self._kept_apart(X, groups, len(queries)),
             allowed=allowed,
+            screen=self._screen,
             n_jobs=self.n_jobs,
         )
         available = (indices >= 0).sum(axis=1).min()
