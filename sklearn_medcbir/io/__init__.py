@@ -1,6 +1,6 @@
 """An item's pixels and details: frames of files, regions of frames, scans and tiles."""
 
-from ._intensity import HU_RANGE, apply_window
+from ._intensity import HU_RANGE, apply_window, display_window
 from ._items import as_list, locate, path_of
 from ._loader import ImageLoader
 from ._mask_values import looks_like_mask
@@ -48,6 +48,7 @@ __all__ = [
     "count_frames",
     "cut_to_mask",
     "details_of",
+    "display_window",
     "is_placeholder_id",
     "locate",
     "looks_like_mask",

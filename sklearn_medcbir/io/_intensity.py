@@ -2,7 +2,10 @@
 
 import numpy as np
 
+from ._types import Picture
+
 HU_RANGE = (-1024.0, 1024.0)
+_SOFT_TISSUE, _LUNG_AND_TISSUE = (40, 400), (-300, 1400)
 _OUTLYING = 0.001
 _GROUP = 32
 
@@ -32,6 +35,31 @@ def _extreme(values: np.ndarray, rank: int, *, largest: bool) -> float:
     if len(candidates) > rank:
         bound = min(bound, np.partition(candidates, rank)[rank])
     return sign * float(bound)
+
+
+def display_window(picture: Picture) -> tuple[float, float]:
+    """Choose the level and the width at which to show a picture, in its own values.
+
+    CT gets a soft-tissue window, unless that would leave a good part of the body black. 8-bit
+    colour stays as it is, because stretching a stain or a photograph would falsify its colours.
+    Any other picture gets its own range.
+
+    Examples
+    --------
+    >>> from pydicom.examples import get_path
+    >>> from sklearn_medcbir.io import display_window, read_pictures
+    >>> display_window(next(read_pictures([get_path("rgb_color")])))
+    (127.5, 255)
+    """
+    pixels = picture.pixels
+    if picture.details.unit == "hu":
+        lung = np.count_nonzero((pixels > -900) & (pixels < -500))
+        return _LUNG_AND_TISSUE if lung > 0.3 * np.count_nonzero(pixels >= -500) else _SOFT_TISSUE
+    if pixels.ndim == 3 and pixels.dtype == np.uint8:
+        return 127.5, 255
+    low, high = own_range(pixels)
+    width = high - low or 1
+    return low + width / 2, width
 
 
 def apply_window(pixels: np.ndarray, level: float, width: float) -> np.ndarray:

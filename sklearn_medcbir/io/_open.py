@@ -9,7 +9,7 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import BinaryIO
 
-from ._cache import RecentlyUsed
+from ..utils.recent import RecentlyUsed
 from ._formats import HEAD_SIZE, HEADER_ENDINGS, reader_for
 from ._reader import CUT_SHORT, NoPicture, Reader, UnreadFormat
 from ._types import ImageReadError, NotAnImageError, PathLike, UnreadFormatError

@@ -6,8 +6,8 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
+from ..utils.recent import RecentlyUsed
 from ..utils.validation import check_choice
-from ._cache import RecentlyUsed
 from ._items import as_list, path_of
 from ._open import open_reader
 from ._reader import Reader

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
 from sklearn_medcbir import ImageLoader
-from sklearn_medcbir.io import Frame, read_pictures
+from sklearn_medcbir.io import Frame, display_window, read_pictures
 
 from .files import LUMA, dicom, noise, ramp, save
 
@@ -171,3 +171,17 @@ def test_masked_values_are_padding():
     for images in stack, list(stack):
         assert ImageLoader().transform(images)[0][2].tolist() == [10, 11, 2, 2]
     assert stack.data.max() == 13
+
+
+@pytest.mark.parametrize(
+    ("pixels", "window"),
+    [
+        (np.array([[-1000, 40, 60]]), (40, 400)),
+        (np.array([[-1000, -800, 60]]), (-300, 1400)),
+        (np.array([[10, 30]], np.uint8), (20, 20)),
+        (np.full((1, 2, 3), 90, np.uint8), (127.5, 255)),
+    ],
+    ids=["abdomen", "chest", "grey", "colour"],
+)
+def test_the_display_window_suits_the_picture(pixels, window):
+    assert display_window(next(read_pictures([pixels]))) == window

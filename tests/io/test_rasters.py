@@ -1,3 +1,4 @@
+import re
 import struct
 import zlib
 
@@ -191,3 +192,11 @@ def test_the_channels_of_a_hyperstack_are_stacks(path, options):
     details = read_details(path)
     assert split_stacks(details) == [[0, 2, 4, 6, 8], [1, 3, 5, 7, 9]]
     assert_allclose([*details[4].spacing, details[4].position], [0.0005, 0.0005, 0.006])
+
+
+def test_an_ome_tiff_gives_only_its_own_pages(tmp_path):
+    tifffile.imwrite(tmp_path / "other.tif", STACK[1], ome=True, metadata={"UUID": "2"})
+    tifffile.imwrite(path := tmp_path / "x.tif", STACK[0], ome=True)
+    elsewhere = '<TiffData><UUID FileName="other.tif">urn:uuid:2</UUID></TiffData>'
+    tifffile.tiffcomment(path, re.sub("<TiffData.*?/>", elsewhere, tifffile.tiffcomment(path)))
+    assert_array_equal(read_image(path), STACK[:1])

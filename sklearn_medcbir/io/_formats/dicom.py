@@ -7,7 +7,7 @@ import numpy as np
 from pydicom import FileMetaDataset, config, uid
 from pydicom.pixels import apply_color_lut
 
-from .._cache import RecentlyUsed
+from ...utils.recent import RecentlyUsed
 from .._reader import CUT_SHORT, NoPicture, Reader, file_size
 from .._types import FrameDetails, Picture
 from .._values import fill_below, fill_padding, finish_values, rescale

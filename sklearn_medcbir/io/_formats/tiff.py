@@ -30,10 +30,7 @@ class _Plane(NamedTuple):
 
 class TiffReader(Reader):
     def __init__(self, file: BinaryIO) -> None:
-        tiff = TiffFile(file)
-        if len(set(re.findall(r'FileName="(.*?)"', tiff.ome_metadata or ""))) > 1:
-            file.seek(0)
-            tiff = TiffFile(file, is_ome=False)  # Each file of a set stands for its own pages.
+        tiff = _open_alone(file)
         _check_last_page(tiff, file)
         found = [item for series in _pictures(tiff) for item in _planes(tiff, series, file)]
         self._planes = [plane for _, plane in sorted(found, key=lambda item: item[0])]
@@ -79,6 +76,17 @@ class TiffReader(Reader):
             frames = (at for at, plane in enumerate(self._planes) if _may_hold_air(plane))
             self._unit = unit_of(self._whole(file, at) for at in frames)
         return replace(self.details(index), unit=self._unit)
+
+
+def _open_alone(file: BinaryIO) -> TiffFile:
+    """tifffile would join the files of a set. Here each stands for its own pages."""
+    tiff = TiffFile(file, is_mmstack=False, is_ndtiff=False)
+    ome = tiff.ome_metadata or ""
+    own = re.findall(r'OME\b[^>]*\sUUID="(.*?)"', ome)
+    if set(re.findall(r"<(?:\w+:)?UUID\b[^>]*>([^<]*)", ome)) <= set(own):
+        return tiff
+    file.seek(0)
+    return TiffFile(file, is_mmstack=False, is_ndtiff=False, is_ome=False)
 
 
 def _may_hold_air(plane: _Plane) -> bool:

@@ -8,7 +8,7 @@ from typing import BinaryIO
 
 import numpy as np
 
-from .._cache import RecentlyUsed
+from ...utils.recent import RecentlyUsed
 from .._reader import check_limits
 from .._region import Region
 from .._resize import resize_keeping_type

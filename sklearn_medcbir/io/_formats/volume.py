@@ -12,7 +12,7 @@ from typing import BinaryIO
 import numpy as np
 from nibabel.orientations import io_orientation
 
-from .._cache import RecentlyUsed
+from ...utils.recent import RecentlyUsed
 from .._reader import COMPLEX, CUT_SHORT, Reader, check_limits, slice_normal
 from .._types import FrameDetails, Picture
 from .._units import UnitTally
