@@ -1,20 +1,20 @@
-"""The order in which the layers of the scattering transform run."""
+"""The steps of the scattering transform, and how threads share them."""
 
-import threading
+from collections import Counter
 from collections.abc import Collection
-from functools import lru_cache
+from functools import cache, lru_cache
+from itertools import chain
 
 import numpy as np
 
-from ..utils.aligned import aligned
-from ..utils.parallel import one_blas_thread, run_in_threads
+from ..utils.parallel import ForkSafeLock, one_blas_thread, run_in_threads
 from ..utils.validation import Images
-from ._kernels import pixel_layer, wavelet_layer
-from ._layout import Workspace, make_bank, make_grid, make_workspace
+from ._kernels import Job, Step
+from ._layout import NO_WAVELETS, Bank, Workspace, make_bank, make_grid, make_workspace
 
 Path = tuple[tuple[int, int], ...]
 
-_CACHE_FLOATS = 2**19  # First-order spectra in one step: few calls, yet they stay in the cache.
+_PIXELS_A_CALL = 2**18  # Few calls of the kernel, yet their padded images stay in the cache.
 
 
 def list_paths(n_scales: int, n_orientations: int, orders: Collection[int]) -> list[Path]:
@@ -48,31 +48,31 @@ class Cascade:
         ]
         self.n_orientations = n_orientations
         # Fresh memory is slow to touch, and threads queue for it.
-        self._spare_buffers: list[tuple[Workspace, np.ndarray, np.ndarray]] = []
-        self.grids = [
+        self._spare_workspaces: list[Workspace] = []
+        grids = [
             make_grid((rows, cols), level, n_scales, oversampling) for level in range(n_scales)
         ]
+        channels = {
+            path: at for at, path in enumerate(list_paths(n_scales, n_orientations, orders))
+        }
+        children = Counter(path[:-1] for path in channels if path)
 
-        channel = {path: at for at, path in enumerate(list_paths(n_scales, n_orientations, orders))}
-        angles = range(n_orientations)
-        self.zeroth = channel.get((), -1)
-        self.second = [
-            {
-                later: np.array([[channel[(j, a), (later, b)] for b in angles] for a in angles])
-                for later in range(j + 1, n_scales)
-                if 2 in orders
-            }
-            for j in range(n_scales)
+        @cache
+        def bank(level: int, scale: int) -> Bank:
+            return make_bank((rows, cols), grids, level, scale, n_orientations)
+
+        def step(path: Path) -> Step:
+            scale, orientation = path[-1]
+            wavelets = bank(path[0][0] if len(path) == 2 else 0, scale)
+            channel = channels.get(path, -1)
+            return Step(len(path), wavelets, orientation, grids[scale], channel, children[path])
+
+        # Each first-order map comes right before its children, which find it in the cache.
+        paths = sorted({*channels, *children} - {()})
+        self._branches = [
+            [step(path) for path in paths if path[0][1] == angle] for angle in range(n_orientations)
         ]
-        self.first = {
-            j: np.array([[channel.get(((j, a),), -1) for a in angles]])
-            for j in range(n_scales)
-            if 1 in orders or self.second[j]
-        }
-        steps = {(0, j) for j in self.first} | {(j, k) for j in self.first for k in self.second[j]}
-        self.banks = {
-            (j, k): make_bank((rows, cols), self.grids, j, k, n_orientations) for j, k in steps
-        }
+        self._root = Step(0, NO_WAVELETS, 0, grids[0], channels.get((), -1), len(paths))
 
     def run(self, images: Images, maps: np.ndarray, n_jobs: int | None) -> None:
         """Fill ``maps``. Threads share out first-order orientations, so one image uses them all."""
@@ -83,33 +83,26 @@ class Cascade:
         )
 
     def _run_share(self, images: Images, maps: np.ndarray, start: int, stop: int) -> None:
-        n_angles, size = self.n_orientations, self.grids[0].spectrum_size
-        angles_a_step = min(n_angles, max(1, _CACHE_FLOATS // size))
-        images_a_step = max(1, _CACHE_FLOATS // (size * n_angles))
+        n_angles, longest = self.n_orientations, max(1, _PIXELS_A_CALL // images[0].size)
         try:
-            work, zeroth, first = self._spare_buffers.pop()
+            work = self._spare_workspaces.pop()
         except IndexError:
-            work, zeroth = make_workspace(self.grids[0]), aligned(images_a_step * size)
-            first = aligned(images_a_step * angles_a_step * size)
+            work = make_workspace(self._root.grid)
         while start < stop:
             image, angle = divmod(start, n_angles)
-            count = 1 if angle else max(1, min(images_a_step, (stop - start) // n_angles))
+            count = 1 if angle else max(1, min(longest, (stop - start) // n_angles))
             end = min(n_angles, angle + stop - start)
             start += count * (end - angle)
             out = maps[image : image + count]
             if not np.any(images[image : image + count]):  # As the colours of a grey image are.
                 out[:] = 0
                 continue
-            spectra = zeroth[: count * size].reshape(count, 1, size)
             pixels, gains = self._prepare(images[image : image + count])
-            pixel_layer(
-                pixels, self.grids[0], work, gains, out, -1 if angle else self.zeroth, spectra
-            )
-            for low in range(angle, end, angles_a_step):
-                self._run_wavelets(
-                    spectra, low, min(end, low + angles_a_step), work, gains, out, first
-                )
-        self._spare_buffers.append((work, zeroth, first))
+            steps = [step.address for step in chain([self._root], *self._branches[angle:end])]
+            Job(
+                pixels, count, pixels[0].size, gains, steps, len(steps), out, out.shape[1], work
+            ).run()
+        self._spare_workspaces.append(work)
 
     def _prepare(self, images: Images) -> tuple[np.ndarray, np.ndarray]:
         """Pad the images, and scale them so that squares neither overflow nor vanish."""
@@ -119,51 +112,11 @@ class Cascade:
             raise ValueError(f"Got a pixel of size {peaks.max():g}. Scale the images into float32.")
         gains = np.exp2(np.frexp(peaks)[1].clip(-126, 127)).astype(np.float32)
         scaled = np.divide(stack, gains[:, None, None], dtype=np.float32)
-        return np.ascontiguousarray(np.pad(scaled, [(0, 0), *self.padding], mode="reflect")), gains
-
-    def _run_wavelets(
-        self,
-        spectra: np.ndarray,
-        low: int,
-        high: int,
-        work: Workspace,
-        gains: np.ndarray,
-        maps: np.ndarray,
-        buffer: np.ndarray,
-    ) -> None:
-        """All paths whose first orientation is from ``low`` up to ``high``."""
-        for j, channels in self.first.items():
-            shape = len(maps), high - low, self.grids[j].spectrum_size
-            parents = buffer[: shape[0] * shape[1] * shape[2]].reshape(shape)
-            wavelet_layer(
-                spectra,
-                self.banks[0, j],
-                low,
-                channels[:, low:high],
-                self.grids[j],
-                work,
-                gains,
-                maps,
-                parents,
-                bool(self.second[j]),
-            )
-            for k, later in self.second[j].items():
-                wavelet_layer(
-                    parents,
-                    self.banks[j, k],
-                    0,
-                    later[low:high],
-                    self.grids[k],
-                    work,
-                    gains,
-                    maps,
-                    parents,
-                    False,
-                )
+        return np.pad(scaled, [(0, 0), *self.padding], mode="reflect"), gains
 
 
 _cached = lru_cache(maxsize=4)(Cascade)
-_building = threading.Lock()
+_building = ForkSafeLock()
 
 
 def get_cascade(

@@ -51,17 +51,9 @@ def wavelet_spectra(
     return spectra
 
 
-def averaging_matrix(length: int, level: int, n_scales: int, oversampling: int) -> np.ndarray:
-    """The Gaussian average along one axis, from a grid to the output samples inside the image."""
+def averaging_spectrum(length: int, level: int, n_scales: int) -> np.ndarray:
+    """The real spectrum of the Gaussian average along one axis of a grid."""
     sigma = _width(n_scales - 1)
     positions = _positions(sigma, length)
     taps = np.exp(-(positions**2) / (2 * sigma**2)) / np.sqrt(2 * _PI * sigma**2)
-    spectrum = (_fourier_matrix(positions, length, level) @ taps).real
-    size = len(spectrum)
-    # Interpolating to the full grid serves every output stride, also one finer than the level's.
-    full = np.zeros(length)
-    full[: size // 2], full[-(size // 2) :] = spectrum[: size // 2], spectrum[size // 2 :]
-    response = np.fft.ifft(full).real * 2**level
-    border = 2**n_scales
-    outputs = np.arange(border, length - border, border >> oversampling)
-    return response[np.subtract.outer(outputs, np.arange(size) * 2**level) % length]
+    return (_fourier_matrix(positions, length, level) @ taps).real

@@ -6,45 +6,81 @@ between them (Good and Thomas), and each prime power is split by decimation in f
 """
 
 import math
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import reduce
+from typing import NamedTuple
 
 import numpy as np
 
-from ..utils.jit import kernel
-from ._lanes import SIZE, load, store, turn, zero
+from ._lanes import N_SUMS, SIZE, WIDTH, ZERO, Lanes, load, store, variable, weighted_sums
+from ._tables import Floats, Integer, Integers, Table
+from ._tracing import Value, loop, subroutine, when
 
-_HALF_ROOT = np.float32(math.sqrt(0.5))
-OUTPUTS = 4  # Sums that `weigh` forms in one pass over its input.
+# The butterflies that are written out in full, as (radix, with twiddle factors). Any other radix
+# is a prime, and takes loops.
+_UNROLLED = [(radix, False) for radix in (2, 3, 4, 5, 7, 8, 9, 16)]
+_UNROLLED += [(radix, True) for radix in (3, 4, 8)]
+_CACHED = 2**13  # The floats of a signal that stay in the first cache.
 
 
-class Plan(NamedTuple):
-    """The transform of one length. Positions are offsets from the start of the signal."""
+@dataclass
+class Plan(Table):
+    """The transform of one length. Places are offsets in floats from the start of the signal."""
 
-    length: int
-    n_stages: int
-    stages: np.ndarray  # For each: radix, stride, first twiddle or -1, first weight.
-    factors: np.ndarray  # Twiddle factors, and the weights of odd radices.
-    inputs: np.ndarray  # Where to put each sample.
-    outputs: np.ndarray  # Where to find each frequency.
+    length: Integer
+    n_passes: Integer
+    passes: Integers  # The fields of each _Pass.
+    butterflies: Integers  # For each, the place of its first sample and of its twiddle factors.
+    factors: Floats  # Twiddle factors, and the weights of the radices that take loops.
+    inputs: Integers  # Where to put each sample. Up to a whole Lanes more go to one spare place.
+    outputs: Integers  # Where to find each frequency.
+
+
+class _Pass(NamedTuple):
+    """A run of butterflies of one kind."""
+
+    kind: Integer  # Its place in _UNROLLED, or -1.
+    radix: Integer
+    step: Integer  # Floats between the samples of a butterfly.
+    weights: Integer
+    twiddles: Integer  # Those of the stage, or -1.
+    first: Integer = 0
+    stop: Integer = 0
 
 
 def _radices(length: int) -> list[list[int]]:
-    """The radices of each prime power in ``length``."""
+    """The radices of each prime power in ``length``. The last of each needs no twiddle factors."""
     groups = []
     for prime in range(2, length + 1):
         power = 0
         while length % prime == 0:
             length, power = length // prime, power + 1
-        if power:
-            n_stages = -(-power // {2: 3, 3: 2}.get(prime, 1))
-            groups.append([prime ** ((power + stage) // n_stages) for stage in range(n_stages)])
+        if prime == 2 and power:
+            last = power if power <= 4 else 3 if power in (5, 6) else 4
+            n_before = -((last - power) // 3)
+            before = [2 ** ((power - last + stage) // n_before) for stage in range(n_before)]
+            groups.append([*before, 2**last])
+        elif power:
+            groups.append([3] * (power - 2) + [9] if prime == 3 and power > 1 else [prime] * power)
     return groups
 
 
-def blocked(matrix: np.ndarray) -> np.ndarray:
-    """Lay out a matrix for ``weigh``: ``(blocks of rows, columns, OUTPUTS)``."""
-    padded = np.pad(matrix, ((0, -len(matrix) % OUTPUTS), (0, 0)))
-    return padded.reshape(-1, OUTPUTS, matrix.shape[1]).transpose(0, 2, 1)
+def _weights(radix: int) -> np.ndarray:
+    """For each block of ``N_SUMS`` frequencies, the cosines and then the sines of each sample."""
+    half = radix // 2
+    frequencies = np.arange(1, 1 + half + -half % N_SUMS).reshape(-1, 1, N_SUMS)
+    angles = 2 * np.pi / radix * frequencies * np.arange(1, half + 1)[:, None]
+    return np.stack([np.cos(angles), np.sin(angles)], axis=1)
+
+
+def _schedule(stages: list[_Pass], start: int, stop: int) -> Iterator[tuple[_Pass, int, int]]:
+    """Each stage with a part of the signal. A long signal's parts are finished one by one."""
+    if stages:
+        yield stages[0], start, stop
+        step = stages[0].step if stop - start > _CACHED else stop - start
+        for part in range(start, stop, step):
+            yield from _schedule(stages[1:], part, part + step)
 
 
 def make_plan(length: int) -> Plan:
@@ -58,165 +94,113 @@ def make_plan(length: int) -> Plan:
         for radix in radices:
             frequencies = np.add.outer(frequencies, np.arange(radix) * (length // left)).ravel()
             stride, left = stride // radix, left // radix
+            kind = _UNROLLED.index((radix, left > 1)) if (radix, left > 1) in _UNROLLED else -1
             twiddles, weights = -1, len(factors)
-            if radix % 2:
-                half = np.arange(1, radix // 2 + 1)
-                angles = 2 * np.pi / radix * np.outer(half, half)
-                factors = np.append(
-                    factors, np.stack([blocked(np.cos(angles)), blocked(np.sin(angles))], 1)
-                )
+            if kind < 0:
+                factors = np.append(factors, _weights(radix))
             if left > 1:
                 turns = np.arange(stride) // (stride // left) / (left * radix)
                 angles = 2 * np.pi * np.outer(turns, np.arange(radix))
                 twiddles = len(factors)
                 factors = np.append(factors, np.stack([np.cos(angles), np.sin(angles)], -1))
-            stages.append((radix, stride, twiddles, weights))
-    return Plan(
-        length,
-        len(stages),
-        np.array(stages, np.int64).ravel(),
-        factors.astype(np.float32),
-        (inputs * SIZE).astype(np.int32),
-        (np.argsort(frequencies % length) * SIZE).astype(np.int32),
-    )
+            stages.append(_Pass(kind, radix, stride * SIZE, weights, twiddles))
+    passes: list[_Pass] = []
+    butterflies: list[int] = []
+    for stage, start, stop in _schedule(stages, 0, length * SIZE):
+        first = len(butterflies)
+        for part in range(start, stop, stage.step * stage.radix):
+            for item in range(stage.step // SIZE):
+                butterflies += part + item * SIZE, stage.twiddles + 2 * stage.radix * item
+        passes.append(stage._replace(first=first, stop=len(butterflies)))
+    inputs = np.pad(inputs, (0, -length % WIDTH), constant_values=length)
+    outputs = np.argsort(frequencies % length)
+    return Plan(length, len(passes), passes, butterflies, factors, inputs * SIZE, outputs * SIZE)
 
 
-@kernel(inline=True)
-def zeros() -> Any:
-    """Four empty sums for ``weigh``."""
-    return zero(), zero(), zero(), zero()
+def _even_butterfly(places: list[Value]) -> Iterator[tuple[int, Lanes]]:
+    """The transform of a power of two, from those of its even and its odd samples."""
+    radix = len(places)
+    if radix == 1:
+        yield 0, load(places[0])
+        return
+    evens, odds = dict(_even_butterfly(places[::2])), dict(_even_butterfly(places[1::2]))
+    for k, even in evens.items():
+        odd = odds[k].turned() if 4 * k >= radix else odds[k]
+        angle = 2 * math.pi * (4 * k % radix) / (4 * radix)
+        if angle:  # With the cosine taken out, each product joins a sum.
+            odd = odd.plus(odd.turned(), math.tan(angle))
+        yield k, even.plus(odd, math.cos(angle)) if angle else even + odd
+        yield k + radix // 2, even.plus(odd, -math.cos(angle)) if angle else even - odd
 
 
-@kernel(inline=True)
-def weigh(data: Any, at: int, count: int, weights: Any, first: int, sums: Any) -> Any:
-    """Add to four ``sums`` the ``count`` items from ``data[at]`` on, each with its own weights."""
-    a, b, c, d = sums
-    for item in range(count):
-        z = load(data, at + item * SIZE)
-        w = first + item * OUTPUTS
-        a = a + z * weights[w]
-        b = b + z * weights[w + 1]
-        c = c + z * weights[w + 2]
-        d = d + z * weights[w + 3]
-    return a, b, c, d
-
-
-@kernel(inline=True)
-def _put(data: Any, at: int, step: int, factors: Any, twiddles: int, k: int, z: Any) -> None:
-    """Store output ``k`` of a butterfly, times its twiddle factor if the stage has them."""
-    if twiddles >= 0:
-        z = z * factors[twiddles + 2 * k] + turn(z) * factors[twiddles + 2 * k + 1]
-    store(data, at + k * step, z)
-
-
-@kernel(inline=True)
-def _four(data: Any, at: int, step: int) -> Any:
-    a, b = load(data, at), load(data, at + step)
-    c, d = load(data, at + 2 * step), load(data, at + 3 * step)
-    even, odd, plus, minus = a + c, b + d, a - c, turn(b - d)
-    return even + odd, plus + minus, even - odd, plus - minus
-
-
-@kernel(inline=True)
-def _radix_2(data: Any, at: int, step: int, factors: Any, twiddles: int) -> None:
-    a, b = load(data, at), load(data, at + step)
-    store(data, at, a + b)
-    _put(data, at, step, factors, twiddles, 1, a - b)
-
-
-@kernel(inline=True)
-def _radix_4(data: Any, at: int, step: int, factors: Any, twiddles: int) -> None:
-    a, b, c, d = _four(data, at, step)
-    store(data, at, a)
-    _put(data, at, step, factors, twiddles, 1, b)
-    _put(data, at, step, factors, twiddles, 2, c)
-    _put(data, at, step, factors, twiddles, 3, d)
-
-
-@kernel(inline=True)
-def _radix_8(data: Any, at: int, step: int, factors: Any, twiddles: int) -> None:
-    a, b, c, d = _four(data, at, 2 * step)
-    e, f, g, h = _four(data, at + step, 2 * step)
-    f, g, h = (f + turn(f)) * _HALF_ROOT, turn(g), (turn(h) - h) * _HALF_ROOT
-    store(data, at, a + e)
-    _put(data, at, step, factors, twiddles, 1, b + f)
-    _put(data, at, step, factors, twiddles, 2, c + g)
-    _put(data, at, step, factors, twiddles, 3, d + h)
-    _put(data, at, step, factors, twiddles, 4, a - e)
-    _put(data, at, step, factors, twiddles, 5, b - f)
-    _put(data, at, step, factors, twiddles, 6, c - g)
-    _put(data, at, step, factors, twiddles, 7, d - h)
-
-
-@kernel(inline=True)
-def _put_pair(
-    data: Any,
-    at: int,
-    step: int,
-    factors: Any,
-    twiddles: int,
-    radix: int,
-    k: int,
-    even: Any,
-    odd: Any,
-) -> None:
-    if 2 * k < radix:
-        _put(data, at, step, factors, twiddles, k, even + odd)
-        _put(data, at, step, factors, twiddles, radix - k, even - odd)
-
-
-@kernel(inline=True)
-def _radix_odd(
-    data: Any,
-    at: int,
-    step: int,
-    factors: Any,
-    twiddles: int,
-    radix: int,
-    weights: int,
-    scratch: Any,
-) -> None:
+def _odd_butterfly(places: list[Value]) -> Iterator[tuple[int, Lanes]]:
     """The plain sums, at a quarter of their cost: opposite samples and frequencies pair up."""
-    half = radix // 2
-    first = total = load(data, at)
-    for item in range(half):
-        a, b = load(data, at + (item + 1) * step), load(data, at + (radix - 1 - item) * step)
-        store(scratch, item * SIZE, a + b)
-        store(scratch, (half + item) * SIZE, turn(a - b))
-        total = total + (a + b)
-    store(data, at, total)
-    for k in range(1, half + 1, OUTPUTS):
-        even = weigh(scratch, 0, half, factors, weights, (first, first, first, first))
-        odd = weigh(scratch, half * SIZE, half, factors, weights + half * OUTPUTS, zeros())
-        weights += 2 * half * OUTPUTS
-        _put_pair(data, at, step, factors, twiddles, radix, k, even[0], odd[0])
-        _put_pair(data, at, step, factors, twiddles, radix, k + 1, even[1], odd[1])
-        _put_pair(data, at, step, factors, twiddles, radix, k + 2, even[2], odd[2])
-        _put_pair(data, at, step, factors, twiddles, radix, k + 3, even[3], odd[3])
+    radix, first = len(places), load(places[0])
+    half = range(1, radix // 2 + 1)
+    sums, differences = {}, {}
+    for at in half:
+        a, b = load(places[at]), load(places[-at])
+        sums[at], differences[at] = a + b, a - b
+    yield 0, reduce(Lanes.__add__, sums.values(), first)
+    for k in half:
+        angle = 2 * math.pi * k / radix
+        even, odd = first, differences[1]
+        for at in half:
+            even = even.plus(sums[at], math.cos(angle * at))
+        for at in half[1:]:  # With the first sine taken out, each product joins a sum.
+            odd = odd.plus(differences[at], math.sin(angle * at) / math.sin(angle))
+        yield k, even.plus(odd.turned(), math.sin(angle))
+        yield radix - k, even.plus(odd.turned(), -math.sin(angle))
 
 
-@kernel()
-def transform(data: Any, start: int, plan: Plan, scratch: Any) -> None:
-    """Transform the signals at ``data[start]`` in place. ``scratch`` is as long as they are.
+def _twiddled(z: Lanes, twiddle: Value) -> Lanes:
+    return (z * twiddle[0]).plus(z.turned(), twiddle[1])
 
-    Arrays, also those of the plan, come as pointers.
-    """
-    factors, end = plan.factors, start + plan.length * SIZE
-    for row in range(0, 4 * plan.n_stages, 4):
-        radix, stride = plan.stages[row], plan.stages[row + 1]
-        twiddles, weights = plan.stages[row + 2], plan.stages[row + 3]
-        step = stride * SIZE
-        for item in range(stride):
-            at = start + item * SIZE
-            while at < end:
-                if radix == 4:
-                    _radix_4(data, at, step, factors, twiddles)
-                elif radix == 8:
-                    _radix_8(data, at, step, factors, twiddles)
-                elif radix == 2:
-                    _radix_2(data, at, step, factors, twiddles)
-                else:
-                    _radix_odd(data, at, step, factors, twiddles, radix, weights, scratch)
-                at += radix * step
-            if twiddles >= 0:
-                twiddles += 2 * radix
+
+def _unrolled_butterfly(radix: int, at: Value, step: Value, twiddles: Value | None) -> None:
+    places = [at + step * k for k in range(radix)]
+    for k, z in (_odd_butterfly if radix % 2 else _even_butterfly)(places):
+        store(places[k], z if twiddles is None or k == 0 else _twiddled(z, twiddles + 2 * k))
+
+
+def _looped_butterfly(radix: Value, at: Value, step: Value, weights: Value, scratch: Value) -> None:
+    """The sums of ``_odd_butterfly`` for a radix that is known only when the kernel runs."""
+    half, first = radix // 2, load(at)
+    total, sums, differences = variable(first), scratch, scratch + half * SIZE
+    for item in loop(0, half):
+        a, b = load(at + (item + 1) * step), load(at + (radix - item - 1) * step)
+        store(sums + item * SIZE, a + b)
+        store(differences + item * SIZE, a - b)
+        store(total, load(total) + (a + b))
+    store(at, load(total))
+    for block in loop(0, half, N_SUMS):
+        cosines = weights + block * half * 2
+        sines = cosines + half * N_SUMS
+        evens = weighted_sums(first, lambda item: sums + item * SIZE, half, cosines)
+        odds = weighted_sums(ZERO, lambda item: differences + item * SIZE, half, sines)
+        for offset, (even, odd) in enumerate(zip(evens, odds, strict=True)):
+            with when(block + offset < half):
+                k = block + offset + 1
+                store(at + k * step, even + odd.turned())
+                store(at + (radix - k) * step, even - odd.turned())
+
+
+@subroutine
+def transform(data: Value, plan: Plan, scratch: Value) -> None:
+    """Transform the signals at ``data`` in place. ``scratch`` is as long as they are."""
+    n_fields = len(_Pass._fields)
+    for row in loop(0, plan.n_passes * n_fields, n_fields):
+        run = _Pass(*(plan.passes[row + field] for field in range(n_fields)))
+        for kind, (radix, twiddled) in enumerate(_UNROLLED):
+            with when(run.kind.equals(kind)):
+                for item in loop(run.first, run.stop, 2):
+                    twiddles = plan.factors + plan.butterflies[item + 1] if twiddled else None
+                    _unrolled_butterfly(radix, data + plan.butterflies[item], run.step, twiddles)
+        with when(run.kind < 0):
+            for item in loop(run.first, run.stop, 2):
+                at = data + plan.butterflies[item]
+                _looped_butterfly(run.radix, at, run.step, plan.factors + run.weights, scratch)
+                with when(run.twiddles >= 0):
+                    for k in loop(1, run.radix):
+                        twiddle = plan.factors + plan.butterflies[item + 1] + k * 2
+                        store(at + k * run.step, _twiddled(load(at + k * run.step), twiddle))

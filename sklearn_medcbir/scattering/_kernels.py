@@ -1,254 +1,240 @@
-"""One layer of the cascade: filter, inverse transform, modulus, average and forward transform.
+"""One step of the cascade: filter, inverse transform, modulus, average and forward transform.
 
-A map passes through all of these a strip at a time, while the strip is in the cache. The two
-entry points take arrays; everything that they call takes pointers.
+A map passes through all of these a strip at a time, while the strip is in the cache.
+``docs/scattering.md`` has a drawing. The functions here are traced, as ``_tracing`` explains.
 """
 
+import zlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from ..utils.jit import kernel
-from ._fourier import OUTPUTS, transform, weigh, zeros
-from ._lanes import (
-    SIZE,
-    WIDTH,
-    conjugate,
-    load,
-    load_parts,
-    pointers,
-    prefetch,
-    reverse,
-    store,
-    store_modulus,
-    store_parts,
-    transpose,
-    turn,
-    zero,
-)
-from ._layout import AHEAD, Axis, Bank, Grid, Workspace
+from ._average import average_samples, average_spectrum
+from ._fourier import transform
+from ._lanes import SIZE, WIDTH, ZERO, clear, load, prefetch, read, store, transposed, write
+from ._layout import AHEAD, PRODUCTS, Bank, Grid, Workspace
+from ._tables import Addresses, Floats, Integer, Table, TracedTable
+from ._tracing import Value, choose, loop, smaller, subroutine, traced, when
 
 
-@kernel(inline=True)
-def _count(length: int, step: int) -> int:
-    return (length + step - 1) // step
+@dataclass
+class Step(Table):
+    """The making of one map from its parent."""
+
+    order: Integer  # 0 takes the image as it is, 1 filters it, and 2 filters the last map of 1.
+    bank: Bank
+    orientation: Integer
+    grid: Grid  # That of the new map.
+    channel: Integer  # Where its average goes, or -1.
+    n_children: Integer
 
 
-@kernel()
-def _turn_over(
-    source: Any, at: int, rows: Any, row: int, target: Any, to: int, places: Any, place: int
-) -> None:
-    """``transpose`` as a function, so that its many instructions are compiled only once."""
-    transpose(source, at, rows, row, target, to, places, place)
+@dataclass
+class Job(Table):
+    """Some steps, to be taken for each of some images."""
+
+    images: Floats  # Padded.
+    n_images: Integer
+    image_size: Integer
+    gains: Floats  # For each image, what its averages are multiplied by.
+    steps: Addresses
+    n_steps: Integer
+    maps: Floats
+    n_channels: Integer
+    work: Workspace
+
+    def run(self) -> None:
+        """Write the averages to ``maps``."""
+        _run_job(self.address)
 
 
-@kernel()
-def _filter_strip(
-    spectra: Any, at: int, bank: Bank, run: int, strips: Any, start: int, n_rows: int
-) -> None:
+@subroutine
+def _filter_strip(spectrum: Value, bank: Bank, runs: Value, strip: Value) -> None:
     """Multiply a spectrum by a wavelet and fold it into one strip of the coarser grid."""
-    for to in range(start, start + n_rows * SIZE, SIZE):
-        store(strips, to, zero())
-    for item in range(bank.runs[run], bank.runs[run + 2]):
-        ahead = at + bank.places[2 * (item + AHEAD)]
-        prefetch(spectra, ahead)
-        prefetch(spectra, ahead + bank.width)
-        prefetch(bank.weights, (item + 2 * AHEAD) * WIDTH)
-        source, to = at + bank.places[2 * item], start + bank.places[2 * item + 1]
-        z = load_parts(spectra, source, source + bank.width)
-        if item >= bank.runs[run + 1]:
-            z = conjugate(reverse(z))
-        weights = load_parts(bank.weights, item * WIDTH, item * WIDTH)
-        store(strips, to, load(strips, to) + z * weights)
+    for kind, (adds, mirrored) in enumerate(PRODUCTS):
+        for item in loop(runs[kind], runs[kind + 1]):
+            places, weights = bank.places + item * 2, bank.weights + item * WIDTH
+            prefetch(spectrum + places[2 * AHEAD])
+            prefetch(spectrum + bank.width + places[2 * AHEAD])
+            prefetch(weights + 2 * AHEAD * WIDTH)
+            z, to = load(spectrum + places[0], bank.width), strip + places[1]
+            z = z.reversed().conjugated() if mirrored else z
+            store(to, load(to).plus(z, read(weights)) if adds else z * read(weights))
 
 
-@kernel()
-def _average(data: Any, start: int, axis: Axis, out: Any) -> None:
-    """Average the strip at ``data[start]`` along its length."""
-    for block in range(_count(axis.n_outputs, OUTPUTS)):
-        first, taps = axis.first_taps[block], block * axis.n_taps * OUTPUTS
-        count = min(axis.n_taps, axis.plan.length - first)
-        sums = weigh(data, start + first * SIZE, count, axis.taps, taps, zeros())
-        sums = weigh(data, start, axis.n_taps - count, axis.taps, taps + count * OUTPUTS, sums)
-        to = block * OUTPUTS * SIZE
-        store(out, to, sums[0])
-        store(out, to + SIZE, sums[1])
-        store(out, to + 2 * SIZE, sums[2])
-        store(out, to + 3 * SIZE, sums[3])
-
-
-@kernel()
-def _average_across(grid: Grid, row: int, work: Workspace) -> None:
-    """The first pass of the average, on the pair of strips that starts at this row."""
+def _inverse_down(spectrum: Value, bank: Bank, wavelet: Value, grid: Grid, work: Workspace) -> None:
+    """Filter a spectrum, and take the first pass of its inverse transform, into ``strips``."""
     n_rows = grid.rows.plan.length
-    _average(work.pair, 0, grid.cols, work.line)
-    for col in range(0, grid.cols.n_outputs, WIDTH):
-        to = col // SIZE * _count(n_rows, SIZE) * SIZE * SIZE + col % SIZE
-        for part in range(0, min(SIZE, n_rows - row), WIDTH):
-            _turn_over(
-                work.line, part, work.in_order, col, work.averages, to, work.in_order, row + part
-            )
+    for number in loop(0, grid.n_strips):
+        strip = work.strips + number * grid.pitch
+        runs = bank.runs + (wavelet * grid.n_strips + number) * len(PRODUCTS)
+        _filter_strip(spectrum, bank, runs, strip)
+        transform(strip, grid.rows.plan, work.scratch)
+        clear(strip + n_rows * SIZE, grid.pitch // SIZE - n_rows - 1)
 
 
-@kernel()
-def _average_down(grid: Grid, work: Workspace, gain: float, maps: Any, start: int) -> None:
-    """The second pass of the average, which writes the map."""
-    n_cols = grid.cols.n_outputs
-    for col in range(0, n_cols, SIZE):
-        _average(
-            work.averages, col * _count(grid.rows.plan.length, SIZE) * SIZE, grid.rows, work.line
-        )
-        for row in range(grid.rows.n_outputs):
-            to = start + row * n_cols + col
-            if col + SIZE <= n_cols:
-                store(maps, to, load(work.line, row * SIZE) * gain)
-            else:
-                for lane in range(n_cols - col):
-                    maps[to + lane] = work.line[row * SIZE + lane] * gain
+@subroutine
+def _modulus_across(grid: Grid, row: Value, n_rows: Value, work: Workspace) -> None:
+    """Take the second pass of the inverse transform and the modulus, into ``pair``."""
+    cols = grid.cols
+    for half in loop(0, n_rows, WIDTH):
+        for number in loop(0, grid.n_strips):
+            square = work.strips + number * grid.pitch + (row + half) * SIZE
+            places = cols.plan.inputs + number * WIDTH
+            for part in loop(0, SIZE, WIDTH):
+                rows = [read(square + part + lane * SIZE) for lane in range(WIDTH)]
+                for lane, column in enumerate(transposed(rows)):
+                    write(work.line + part + places[lane], column)
+        transform(work.line, cols.plan, work.scratch)
+        for col in loop(0, cols.plan.length):
+            write(work.pair + half + cols.onward[col], load(work.line + col * SIZE).modulus())
 
 
-@kernel()
-def _forward_across(grid: Grid, row: int, work: Workspace) -> None:
-    """The first pass of the forward transform. Two real strips share one complex transform."""
-    n_rows, plan = grid.rows.plan.length, grid.cols.plan
-    for col in range(plan.length):
-        store(work.line, plan.inputs[col], load(work.pair, col * SIZE))
-    transform(work.line, 0, plan, work.scratch)
-    for first in range(0, grid.width, WIDTH):
-        for lane in range(WIDTH):
-            col = min(first + lane, plan.length - 1)
-            z = load(work.line, plan.outputs[col])
-            mirror = conjugate(load(work.line, grid.cols.backwards[col]))
-            store(work.scratch, lane * SIZE, z + mirror)
-            store(work.scratch, (WIDTH + lane) * SIZE, turn(z - mirror))
-        to = first // WIDTH * (n_rows + 1) * SIZE
-        for half in range(0, min(SIZE, n_rows - row), WIDTH):
-            for part in (0, WIDTH):
-                _turn_over(
-                    work.scratch,
-                    part,
-                    work.in_order,
-                    half,
-                    work.halves,
-                    to + part,
-                    grid.rows.inputs,
-                    row + half,
-                )
+def _copy_pixels(image: Value, grid: Grid, row: Value, n_rows: Value, work: Workspace) -> None:
+    """Fill ``pair`` from an image, in the order of rows that an inverse transform leaves."""
+    cols = grid.cols.plan
+    for lane in loop(0, n_rows):
+        pixels = image + grid.rows.samples[row + lane] * cols.length
+        for col in loop(0, cols.length):
+            work.pair[cols.inputs[col] + lane] = pixels[col]
 
 
-@kernel()
-def _forward_down(grid: Grid, work: Workspace, spectra: Any, start: int) -> None:
-    """The second pass of the forward transform, which writes twice the spectrum."""
+@subroutine
+def _turn_back(items: Value, places: Value, n_rows: Value, to: Value) -> None:
+    """Write ``WIDTH`` items, each with ``n_rows`` rows of a column, as rows ``SIZE`` apart."""
+    for half in loop(0, n_rows, WIDTH):
+        columns = [read(items + half + places[lane]) for lane in range(WIDTH)]
+        for lane, row in enumerate(transposed(columns)):
+            write(to + (half + lane) * SIZE, row)
+
+
+def _store_averages(grid: Grid, row: Value, n_rows: Value, work: Workspace) -> None:
+    """Move the first pass of the average from ``means`` to ``averages``."""
+    average = grid.cols.average
+    for col in loop(0, average.n_outputs, WIDTH):
+        to = work.averages + col // SIZE * grid.pitch + col % SIZE + row * SIZE
+        _turn_back(work.means, average.outputs + col, n_rows, to)
+    # Spare columns share a transform with real ones, to which old values would add rounding.
+    with when((average.n_outputs - 1) % SIZE < WIDTH):
+        spare = work.averages + average.n_outputs // SIZE * grid.pitch + WIDTH + row * SIZE
+        for lane in loop(0, n_rows):
+            write(spare + lane * SIZE, ZERO.real)
+
+
+@subroutine
+def _forward_down(strip: Value, grid: Grid, work: Workspace) -> None:
+    """Transform a strip whose rows lie as an inverse transform leaves them, into ``line``."""
+    for row in loop(0, grid.rows.plan.length):
+        store(work.line + grid.rows.onward[row], load(strip + row * SIZE))
+    transform(work.line, grid.rows.plan, work.scratch)
+
+
+def _average_down(grid: Grid, work: Workspace, gain: Value, out: Value) -> None:
+    """Take the second pass of the average, which writes the map."""
+    average, n_cols = grid.rows.average, grid.cols.average.n_outputs
+    for col in loop(0, n_cols, SIZE):
+        strip = work.averages + col // SIZE * grid.pitch
+        with when(average.on_spectrum.equals(0)):
+            average_samples(strip, average, work.means)
+        with when(average.on_spectrum.equals(1)):
+            _forward_down(strip, grid, work)
+            average_spectrum(work.line, average, work.means, work.scratch)
+        count = smaller(n_cols - col, SIZE)
+        whole = count - count % WIDTH
+        for row in loop(0, average.n_outputs):
+            item, to = work.means + average.outputs[row], out + row * n_cols + col
+            store(item, load(item) * gain)
+            for lane in loop(0, whole, WIDTH):
+                write(to + lane, read(item + lane))
+            for lane in loop(whole, count):
+                to[lane] = item[lane]
+
+
+def _separate_pair(grid: Grid, row: Value, n_rows: Value, work: Workspace) -> None:
+    """Split the transform in ``pair`` into those of its two real halves, back into ``strips``."""
+    cols = grid.cols
+    for first in loop(0, grid.width, WIDTH):
+        for lane in loop(0, WIDTH):
+            col = smaller(first + lane, cols.plan.length - 1)
+            z = load(work.pair + cols.plan.outputs[col])
+            mirror = load(work.pair + cols.mirrors[col]).conjugated()
+            upper, lower = z + mirror, (z - mirror).turned()
+            store(work.scratch + lane * SIZE, upper, WIDTH * SIZE)
+            store(work.scratch + lane * SIZE + WIDTH, lower, WIDTH * SIZE)
+        to = work.strips + first // WIDTH * grid.pitch + row * SIZE
+        for part in loop(0, SIZE, WIDTH):
+            _turn_back(work.scratch + part * SIZE, work.in_order, n_rows, to + part)
+
+
+def _write_spectrum(grid: Grid, work: Workspace, spectrum: Value) -> None:
+    """Take the second pass of the forward transform, which writes twice the spectrum."""
     plan = grid.rows.plan
-    for col in range(0, grid.width, WIDTH):
-        at = col // WIDTH * (plan.length + 1) * SIZE
-        transform(work.halves, at, plan, work.scratch)
-        for row in range(plan.length):
-            to = start + SIZE + 2 * grid.width * row + col
-            store_parts(spectra, to, to + grid.width, load(work.halves, at + plan.outputs[row]))
+    for col in loop(0, grid.width, WIDTH):
+        _forward_down(work.strips + col // WIDTH * grid.pitch, grid, work)
+        for row in loop(0, plan.length):
+            to = spectrum + SIZE + row * grid.width * 2 + col
+            for part in (0, grid.width):
+                prefetch(to + grid.width * AHEAD + part)
+            store(to, load(work.line + plan.outputs[row]), grid.width)
 
 
-@kernel()
-def _modulus_across(grid: Grid, row: int, work: Workspace) -> None:
-    """The second pass of the inverse transform and the modulus, from ``strips`` to ``pair``."""
-    n_rows, plan = grid.rows.plan.length, grid.cols.plan
-    if n_rows - row <= WIDTH:  # What an earlier map left in the unused half would add rounding.
-        for col in range(plan.length):
-            store(work.pair, col * SIZE, zero())
-    for half in range(0, min(SIZE, n_rows - row), WIDTH):
-        for col in range(0, plan.length, WIDTH):
-            at = col // WIDTH * n_rows * SIZE
-            for part in (0, WIDTH):
-                _turn_over(
-                    work.strips,
-                    at + part,
-                    grid.rows.backwards,
-                    row + half,
-                    work.line,
-                    part,
-                    grid.cols.inputs,
-                    col,
-                )
-        transform(work.line, 0, plan, work.scratch)
-        for col in range(plan.length):
-            store_modulus(work.pair, col * SIZE + half, load(work.line, grid.cols.backwards[col]))
+def _take_step(step: Step, image: Value, gain: Value, maps: Value, work: Workspace) -> None:
+    grid, filtered = step.grid, step.order >= 1
+    averaged, has_children = step.channel >= 0, step.n_children >= 1
+    on_spectrum = grid.cols.average.on_spectrum.equals(1)
+    with when(filtered):
+        parent = choose(step.order.equals(1), work.image_spectrum, work.map_spectrum)
+        _inverse_down(parent, step.bank, step.orientation, grid, work)
+    for row in loop(0, grid.rows.plan.length, SIZE):
+        n_rows = smaller(grid.rows.plan.length - row, SIZE)
+        with when(n_rows < SIZE):  # What an earlier map left in spare lanes would add rounding.
+            clear(work.pair, grid.cols.plan.length)
+        with when(filtered):
+            _modulus_across(grid, row, n_rows, work)
+        with when(~filtered):
+            _copy_pixels(image, grid, row, n_rows, work)
+        with when(averaged & ~on_spectrum):
+            average_samples(work.pair, grid.cols.average, work.means)
+        with when(has_children | (averaged & on_spectrum)):
+            transform(work.pair, grid.cols.plan, work.scratch)
+        with when(averaged & on_spectrum):
+            average_spectrum(work.pair, grid.cols.average, work.means, work.scratch)
+        with when(averaged):
+            _store_averages(grid, row, n_rows, work)
+        with when(has_children):
+            _separate_pair(grid, row, n_rows, work)
+    with when(averaged):
+        _average_down(grid, work, gain, maps + step.channel * _map_size(grid))
+    with when(has_children):
+        _write_spectrum(grid, work, choose(filtered, work.map_spectrum, work.image_spectrum))
 
 
-@kernel()
-def pixel_layer(
-    images: np.ndarray,
-    grid: Grid,
-    work: Workspace,
-    gains: np.ndarray,
-    maps: np.ndarray,
-    channel: int,
-    spectra: np.ndarray,
-) -> None:
-    """Write the spectra of padded images, and unless ``channel`` is negative their averages."""
-    grid, work = pointers(grid), pointers(work)
-    _, n_rows, n_cols = images.shape
-    for image in range(len(images)):
-        for row in range(0, n_rows, SIZE):
-            for lane in range(SIZE):
-                pixels = min(row + lane, n_rows - 1)
-                for col in range(n_cols):
-                    work.pair[col * SIZE + lane] = images[image, pixels, col]
-            if channel >= 0:
-                _average_across(grid, row, work)
-            _forward_across(grid, row, work)
-        if channel >= 0:
-            start = (image * maps.shape[1] + channel) * maps.shape[2] * maps.shape[3]
-            _average_down(grid, work, gains[image], pointers(maps), start)
-        _forward_down(grid, work, pointers(spectra), image * grid.spectrum_size)
+def _map_size(grid: Grid) -> Value:
+    return grid.rows.average.n_outputs * grid.cols.average.n_outputs
 
 
-@kernel()
-def wavelet_layer(
-    parents: np.ndarray,
-    bank: Bank,
-    first: int,
-    channels: np.ndarray,
-    grid: Grid,
-    work: Workspace,
-    gains: np.ndarray,
-    maps: np.ndarray,
-    spectra: np.ndarray,
-    keep: bool,
-) -> None:
-    """Apply wavelets, from orientation ``first`` on, to spectra of shape ``(images, paths, size)``.
+@traced
+def _trace_job(address: Value) -> None:
+    job: Any = TracedTable(address, Job)
+    for image in loop(0, job.n_images):
+        for number in loop(0, job.n_steps):
+            step: Any = TracedTable(job.steps[number], Step)
+            maps = job.maps + image * job.n_channels * _map_size(step.grid)
+            _take_step(step, job.images + image * job.image_size, job.gains[image], maps, job.work)
 
-    The average of path ``p`` under wavelet ``w`` goes to ``maps[:, channels[p, w]]`` unless that
-    channel is negative. With ``keep``, the spectra of the new paths go to ``spectra``.
-    """
-    bank, grid, work = pointers(bank), pointers(grid), pointers(work)
-    n_rows, n_strips = grid.rows.plan.length, _count(grid.cols.plan.length, WIDTH)
-    n_images, n_paths, size = parents.shape
-    kept = 0
-    for image in range(n_images):
-        for path in range(n_paths):
-            for wavelet in range(channels.shape[1]):
-                channel = channels[path, wavelet]
-                for strip in range(n_strips):
-                    run, start = 2 * ((first + wavelet) * n_strips + strip), strip * n_rows * SIZE
-                    _filter_strip(
-                        pointers(parents),
-                        (image * n_paths + path) * size,
-                        bank,
-                        run,
-                        work.strips,
-                        start,
-                        n_rows,
-                    )
-                    transform(work.strips, start, grid.rows.plan, work.scratch)
-                for row in range(0, n_rows, SIZE):
-                    _modulus_across(grid, row, work)
-                    if channel >= 0:
-                        _average_across(grid, row, work)
-                    if keep:
-                        _forward_across(grid, row, work)
-                if channel >= 0:
-                    start = (image * maps.shape[1] + channel) * maps.shape[2] * maps.shape[3]
-                    _average_down(grid, work, gains[image], pointers(maps), start)
-                if keep:
-                    _forward_down(grid, work, pointers(spectra), kept)
-                    kept += grid.spectrum_size
+
+def _compile() -> Callable[[int], int]:
+    """Numba's cache watches only this file and the kernel's closure, but the code is in several."""
+    sources = [file.read_bytes() for file in sorted(Path(__file__).parent.glob("*.py"))]
+    version = zlib.crc32(b"".join(sources))
+
+    def run_job(address: int) -> int:
+        _trace_job(address)
+        return version
+
+    return kernel()(run_job)
+
+
+_run_job = _compile()

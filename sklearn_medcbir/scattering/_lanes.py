@@ -1,232 +1,161 @@
-"""A Numba type for ``WIDTH`` complex numbers that are computed on together.
+"""``WIDTH`` numbers that a traced kernel computes on together.
 
-Numba does not vectorise loops with as many streams as a Fourier butterfly has, so the kernels
-say what a vector is. These are LLVM's portable vectors, which it maps to any processor.
-
-In memory a ``Lanes`` is ``WIDTH`` real parts and then ``WIDTH`` imaginary parts, as float32. It is
-reached by a pointer and an offset in floats, and no offset is bounds-checked.
+These are LLVM's portable vectors, which it maps to any processor. A ``Lanes`` holds ``WIDTH``
+complex numbers. In memory it is ``WIDTH`` real parts and then ``WIDTH`` imaginary parts, as
+float32, so it takes ``SIZE`` floats.
 """
 
-import operator
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic, models, overload, register_model
 
-from ..utils.simd import INT32, call, fetch_early, pick, register_lanes, repeat
+from ..utils.simd import call, fetch_early, pick, register_lanes, repeat
+from ._tracing import Value, builder, loop
 
 WIDTH = max(8, register_lanes())
 SIZE = 2 * WIDTH
+N_SUMS = 4  # What `weighted_sums` forms in one pass over its input.
+
+Vector = Any  # LLVM's value for WIDTH floats.
 
 _VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
-_PAIR = ir.ArrayType(_VECTOR, 2)
-_FUSE = ("contract",)
+_TINY = 1e-36  # Keeps the reciprocal of a root finite.
 
 
-class Lanes(types.Type):
-    """``WIDTH`` complex numbers. ``+``, ``-`` and ``*`` treat the two parts separately."""
+def _vector(factor: Vector | Value | float) -> Vector:
+    """A vector as it is, or a number in every lane."""
+    if isinstance(factor, Value):
+        return repeat(builder(), factor.code, WIDTH)
+    return _VECTOR(float(np.float32(factor))) if isinstance(factor, float) else factor
 
 
-_LANES = Lanes("Lanes")
+def _multiply_add(first: Vector, second: Vector, third: Vector) -> Vector:
+    return call(builder(), f"llvm.fmuladd.v{WIDTH}f32", _VECTOR, first, second, third)
 
 
-@register_model(Lanes)
-class _Model(models.PrimitiveModel):
-    def __init__(self, manager: Any, numba_type: Any) -> None:
-        super().__init__(manager, numba_type, _PAIR)
+def read(at: Value) -> Vector:
+    """The ``WIDTH`` floats from a pointer on."""
+    return builder().load(builder().bitcast(at.code, _VECTOR.as_pointer()), align=4, typ=_VECTOR)
 
 
-def _pointers(typing_context: Any, kind: Any) -> Any:
-    """Replace each contiguous array in nested named tuples by a pointer to its first item.
-
-    Counting references to arrays would take ten times as long as the butterflies do.
-    """
-
-    def retype(kind: Any) -> Any:
-        if hasattr(kind, "fields"):
-            return types.BaseTuple.from_types([*map(retype, kind)], kind.instance_class)
-        return types.CPointer(kind.dtype) if isinstance(kind, types.Array) else kind
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        def convert(kind: Any, value: Any) -> Any:
-            if hasattr(kind, "fields"):
-                items = [convert(k, builder.extract_value(value, at)) for at, k in enumerate(kind)]
-                return context.make_tuple(builder, retype(kind), items)
-            if isinstance(kind, types.Array):
-                return context.make_array(kind)(context, builder, value).data
-            return value
-
-        return convert(kind, values[0])
-
-    return retype(kind)(kind), generate
+def write(at: Value, vector: Vector) -> None:
+    """Put ``WIDTH`` floats at a pointer."""
+    builder().store(vector, builder().bitcast(at.code, _VECTOR.as_pointer()), align=4)
 
 
-pointers: Any = intrinsic(_pointers)
+def prefetch(at: Value) -> None:
+    """Start to bring a float into the cache. It may lie outside its array."""
+    fetch_early(builder(), at.code, ir.IntType(64)(0))
 
 
-def _operation(returns: Any) -> Callable[[Callable[..., Any]], Any]:
-    """Make ``emit(builder, *values)`` callable from kernels.
+@dataclass(frozen=True)
+class Lanes:
+    """``WIDTH`` complex numbers. They are multiplied only by real ones."""
 
-    It gets a ``Lanes`` as ``(real, imaginary)``.
-    """
+    real: Vector
+    imaginary: Vector
 
-    def decorate(emit: Callable[..., Any]) -> Any:
-        def generate(context: Any, builder: Any, signature: Any, packed: Any) -> Any:
-            values = []
-            for at, kind in enumerate(signature.args[0]):
-                value = builder.extract_value(packed[0], at)
-                if isinstance(kind, Lanes):
-                    value = [builder.extract_value(value, part) for part in range(2)]
-                elif isinstance(kind, types.Integer):
-                    value = context.cast(builder, value, kind, types.int64)
-                values.append(value)
-            parts = emit(builder, *values)
-            if returns is types.none:
-                return context.get_dummy_value()
-            pair = builder.insert_value(_PAIR(ir.Undefined), parts[0], 0)
-            return builder.insert_value(pair, parts[1], 1)
+    def __add__(self, other: "Lanes") -> "Lanes":
+        add = builder().fadd
+        return Lanes(add(self.real, other.real), add(self.imaginary, other.imaginary))
 
-        def signature(typing_context: Any, *kinds: Any) -> Any:
-            return returns(types.StarArgTuple.from_types(kinds)), generate
+    def __sub__(self, other: "Lanes") -> "Lanes":
+        subtract = builder().fsub
+        return Lanes(subtract(self.real, other.real), subtract(self.imaginary, other.imaginary))
 
-        signature.__name__, signature.__doc__ = emit.__name__, emit.__doc__
-        return intrinsic(signature)
+    def __mul__(self, factor: Vector | Value | float) -> "Lanes":
+        vector = _vector(factor)
+        return Lanes(builder().fmul(self.real, vector), builder().fmul(self.imaginary, vector))
 
-    return decorate
+    def plus(self, other: "Lanes", factor: Vector | Value | float) -> "Lanes":
+        """``self + other * factor``, in one instruction where the processor has it."""
+        vector = _vector(factor)
+        return Lanes(
+            _multiply_add(other.real, vector, self.real),
+            _multiply_add(other.imaginary, vector, self.imaginary),
+        )
 
+    def turned(self) -> "Lanes":
+        """These numbers times minus the imaginary unit."""
+        return Lanes(self.imaginary, builder().fneg(self.real))
 
-def _address(builder: Any, data: Any, *offsets: Any) -> Any:
-    for offset in offsets:
-        data = builder.gep(data, [offset])
-    return builder.bitcast(data, _VECTOR.as_pointer())
+    def conjugated(self) -> "Lanes":
+        """The complex conjugates."""
+        return Lanes(self.real, builder().fneg(self.imaginary))
 
+    def reversed(self) -> "Lanes":
+        """These numbers in the opposite order."""
+        order = range(WIDTH - 1, -1, -1)
+        return Lanes(*(pick(builder(), part, part, order) for part in (self.real, self.imaginary)))
 
-def _read(builder: Any, data: Any, *offsets: Any) -> Any:
-    return builder.load(_address(builder, data, *offsets), align=4, typ=_VECTOR)
-
-
-def _write(builder: Any, vector: Any, data: Any, *offsets: Any) -> None:
-    builder.store(vector, _address(builder, data, *offsets), align=4)
-
-
-@_operation(_LANES)
-def load(builder: Any, data: Any, at: Any) -> Any:
-    """The ``Lanes`` at ``data[at]``."""
-    return _read(builder, data, at), _read(builder, data, at, INT32(WIDTH))
-
-
-@_operation(_LANES)
-def load_parts(builder: Any, data: Any, real_at: Any, imaginary_at: Any) -> Any:
-    """A ``Lanes`` whose two parts lie apart."""
-    return _read(builder, data, real_at), _read(builder, data, imaginary_at)
+    def modulus(self) -> Vector:
+        """The absolute values. A refined estimate of 1 / root takes a third of a root's time."""
+        emit = builder()
+        power = _multiply_add(self.real, self.real, emit.fmul(self.imaginary, self.imaginary))
+        root = call(emit, f"llvm.sqrt.v{WIDTH}f32", _VECTOR, emit.fadd(power, _vector(_TINY)))
+        estimate = ("afn", "arcp", "contract", "ninf")
+        root.fastmath.update(estimate)
+        return emit.fmul(power, emit.fdiv(_vector(1.0), root, flags=estimate))
 
 
-@_operation(types.none)
-def store(builder: Any, data: Any, at: Any, z: Any) -> None:
-    """Write ``z`` to ``data[at]``."""
-    _write(builder, z[0], data, at)
-    _write(builder, z[1], data, at, INT32(WIDTH))
+ZERO = Lanes(_VECTOR(None), _VECTOR(None))
 
 
-@_operation(types.none)
-def store_parts(builder: Any, data: Any, real_at: Any, imaginary_at: Any, z: Any) -> None:
-    """Write the two parts of ``z`` apart."""
-    _write(builder, z[0], data, real_at)
-    _write(builder, z[1], data, imaginary_at)
+def load(at: Value, gap: Value | int = WIDTH) -> Lanes:
+    """The ``Lanes`` at a pointer, whose imaginary parts start ``gap`` floats after the real."""
+    return Lanes(read(at), read(at + gap))
 
 
-@_operation(types.none)
-def store_modulus(builder: Any, data: Any, at: Any, z: Any) -> None:
-    """Write the ``WIDTH`` absolute values of ``z``."""
-    squares = [builder.fmul(part, part, flags=_FUSE) for part in z]
-    power = builder.fadd(*squares, flags=_FUSE)
-    _write(builder, call(builder, f"llvm.sqrt.v{WIDTH}f32", _VECTOR, power), data, at)
+def store(at: Value, z: Lanes, gap: Value | int = WIDTH) -> None:
+    """Put ``z`` where ``load`` finds it."""
+    write(at, z.real)
+    write(at + gap, z.imaginary)
 
 
-@_operation(_LANES)
-def zero(builder: Any) -> Any:
-    """Zero in every lane."""
-    return _VECTOR(None), _VECTOR(None)
+def clear(at: Value, count: Value) -> None:
+    """Put ``count`` items of zero at a pointer."""
+    for item in loop(0, count):
+        store(at + item * SIZE, ZERO)
 
 
-@_operation(_LANES)
-def turn(builder: Any, z: Any) -> Any:
-    """``z`` times minus the imaginary unit."""
-    return z[1], builder.fneg(z[0])
+def variable(z: Lanes) -> Value:
+    """A pointer to a copy of ``z`` that a loop may change. It ends up in registers."""
+    with builder().goto_entry_block():
+        at = Value(builder().alloca(ir.ArrayType(_VECTOR, 2)))
+    at = Value(builder().bitcast(at.code, ir.FloatType().as_pointer()))
+    store(at, z)
+    return at
 
 
-@_operation(_LANES)
-def conjugate(builder: Any, z: Any) -> Any:
-    """The complex conjugate of ``z``."""
-    return z[0], builder.fneg(z[1])
+def weighted_sums(
+    first: Lanes, place: Callable[[Value], Value], count: Value, weights: Value
+) -> list[Lanes]:
+    """Add ``count`` items to ``N_SUMS`` copies of ``first``. Each item has that many weights."""
+    sums = [variable(first) for _ in range(N_SUMS)]
+    for item in loop(0, count):
+        z = load(place(item))
+        for k, total in enumerate(sums):
+            store(total, load(total).plus(z, weights[item * N_SUMS + k]))
+    return [*map(load, sums)]
 
 
-@_operation(_LANES)
-def reverse(builder: Any, z: Any) -> Any:
-    """``z`` with its lanes in the opposite order."""
-    return [pick(builder, part, part, reversed(range(WIDTH))) for part in z]
+def transposed(rows: list[Vector]) -> list[Vector]:
+    """The columns of a square of ``WIDTH`` floats a side."""
 
-
-@_operation(types.none)
-def prefetch(builder: Any, data: Any, at: Any) -> None:
-    """Start to bring ``data[at]`` into the cache."""
-    fetch_early(builder, data, at)
-
-
-@_operation(types.none)
-def transpose(
-    builder: Any,
-    source: Any,
-    source_at: Any,
-    source_rows: Any,
-    source_row: Any,
-    target: Any,
-    target_at: Any,
-    target_rows: Any,
-    target_row: Any,
-) -> None:
-    """Transpose a square of ``WIDTH`` floats a side.
-
-    Its row ``i`` is read at ``source_at + source_rows[source_row + i]``, and its column ``i``
-    is written to ``target_at + target_rows[target_row + i]``.
-    """
-
-    def offset(rows: Any, first: Any, row: int) -> Any:
-        return builder.load(builder.gep(builder.gep(rows, [first]), [INT32(row)]))
-
-    rows = [
-        _read(builder, source, source_at, offset(source_rows, source_row, row))
-        for row in range(WIDTH)
-    ]
-    # Each round swaps one bit of the row number with the same bit of the lane number.
-    for bit in (1 << power for power in range(WIDTH.bit_length() - 1)):
-        low = [WIDTH + lane - bit if lane & bit else lane for lane in range(WIDTH)]
-        high = [pick + bit for pick in low]
-        rows = [
-            pick(builder, rows[row & ~bit], rows[row | bit], high if row & bit else low)
+    def combine(bit: int, low: list[int], shift: int) -> list[Vector]:
+        high = [lane + shift for lane in low]
+        return [
+            pick(builder(), rows[row & ~bit], rows[row | bit], high if row & bit else low)
             for row in range(WIDTH)
         ]
-    for row, vector in enumerate(rows):
-        _write(builder, vector, target, target_at, offset(target_rows, target_row, row))
 
-
-def _define(symbol: Any, instruction: str) -> None:
-    @_operation(_LANES)
-    def apply(builder: Any, z: Any, other: Any) -> Any:
-        other = other if isinstance(other, list) else [repeat(builder, other, WIDTH)] * 2
-        emit = getattr(builder, instruction)
-        return [emit(*parts, flags=_FUSE) for parts in zip(z, other, strict=True)]
-
-    @overload(symbol, jit_options={"forceinline": True})
-    def _(z: Any, other: Any) -> Any:
-        def implementation(z: Any, other: Any) -> Any:
-            return apply(z, other)
-
-        return implementation if z == _LANES and other in (_LANES, types.float32) else None
-
-
-_define(operator.add, "fadd")
-_define(operator.sub, "fsub")
-_define(operator.mul, "fmul")
+    # Swapping a bit of the row number with that bit of the lane number moves whole squares of 4.
+    for bit in (1 << power for power in range(WIDTH.bit_length() - 2, 1, -1)):
+        rows = combine(bit, [at + (WIDTH - bit) * bool(at & bit) for at in range(WIDTH)], bit)
+    # Interleaving twice turns each of those squares over.
+    for bit in (2, 1):
+        rows = combine(bit, [at - at % 4 + at % 4 // 2 + at % 2 * WIDTH for at in range(WIDTH)], 2)
+    return rows

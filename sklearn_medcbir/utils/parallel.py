@@ -16,12 +16,30 @@ from threadpoolctl import ThreadpoolController, threadpool_limits
 Limit = Callable[[], AbstractContextManager[Any]]
 
 
+class ForkSafeLock:
+    """A module's lock. A child that is forked while another thread holds it finds it free."""
+
+    def __init__(self) -> None:
+        self._renew()
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(after_in_child=self._renew)
+
+    def _renew(self) -> None:
+        self._lock = threading.Lock()
+
+    def __enter__(self) -> None:
+        self._lock.acquire()
+
+    def __exit__(self, *error: object) -> None:
+        self._lock.release()
+
+
 def shared_by_threads(limit: Limit) -> Limit:
     """Make a limit on the whole process safe to hold from several threads.
 
     Limits that overlap would leave it stuck, so the first holder sets it and the last lifts it.
     """
-    lock, held, holders = threading.Lock(), ExitStack(), 0
+    lock, held, holders = ForkSafeLock(), ExitStack(), 0
 
     @contextmanager
     def hold() -> Iterator[None]:

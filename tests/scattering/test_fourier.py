@@ -1,15 +1,32 @@
+from dataclasses import dataclass
+
 import numba
 import numpy as np
 import scipy.fft
 
-from sklearn_medcbir.scattering._fourier import make_plan, transform
-from sklearn_medcbir.scattering._lanes import SIZE, WIDTH, pointers
+from sklearn_medcbir.scattering._fourier import Plan, make_plan, transform
+from sklearn_medcbir.scattering._lanes import SIZE, WIDTH
+from sklearn_medcbir.scattering._tables import Floats, Table, TracedTable
+from sklearn_medcbir.scattering._tracing import traced
 from sklearn_medcbir.utils.aligned import aligned
 
 
+@dataclass
+class Call(Table):
+    data: Floats
+    plan: Plan
+    scratch: Floats
+
+
+@traced
+def trace_call(address):
+    call = TracedTable(address, Call)
+    transform(call.data, call.plan, call.scratch)
+
+
 @numba.njit
-def run(data, plan, scratch):
-    transform(pointers(data), 0, pointers(plan), pointers(scratch))
+def run(address):
+    trace_call(address)
 
 
 def test_every_length_equals_scipy():
@@ -18,8 +35,9 @@ def test_every_length_equals_scipy():
         signals = rng.standard_normal((length, 2, WIDTH))
         plan, data = make_plan(length), aligned((length + 1) * SIZE)
         items = data.reshape(-1, 2, WIDTH)
-        items[plan.inputs // SIZE] = signals
-        run(data, plan, aligned(length * SIZE))
+        items[plan.inputs[:length] // SIZE] = signals
+        call = Call(data, plan, aligned(length * SIZE))
+        run(call.address)
         found = items[plan.outputs // SIZE]
         expected = scipy.fft.fft(signals[:, 0] + 1j * signals[:, 1], axis=0)
         assert abs(found[:, 0] + 1j * found[:, 1] - expected).max() < 1e-5 * length**0.5, length

@@ -147,3 +147,24 @@ def test_output_that_cannot_fit_is_refused_at_once():
     images = np.broadcast_to(np.float32(0), (10**7, 512, 512))
     with pytest.raises(MemoryError, match=r"62914\.6 GB.*BatchedTransformer"):
         ScatteringTransformer().transform(images)
+
+
+def test_long_sides_equal_kymatio():
+    """Their coarsest maps are averaged through the spectrum, on either axis."""
+    assert_equals_kymatio(noise(1, 6, 420), 2, 2)
+    assert_equals_kymatio(noise(1, 420, 6), 2, 2)
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_child_forked_during_a_set_up_can_scatter():
+    script = """
+import faulthandler, os, numpy as np
+from sklearn_medcbir.scattering import ScatteringTransformer, _cascade
+with _cascade._building:
+    if not os.fork():
+        faulthandler.dump_traceback_later(100, exit=True)
+        ScatteringTransformer().transform(np.ones((1, 16, 16)))
+        os._exit(0)
+assert os.wait()[1] == 0
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
