@@ -2,5 +2,6 @@
 
 from ._traits import TRAITS_VERSION, ImageTraits
 from ._typicality import Typicality
+from .copies import DuplicateFinder
 
-__all__ = ["TRAITS_VERSION", "ImageTraits", "Typicality"]
+__all__ = ["TRAITS_VERSION", "DuplicateFinder", "ImageTraits", "Typicality"]
