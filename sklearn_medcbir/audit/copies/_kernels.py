@@ -84,7 +84,9 @@ def find_peaks(levels: np.ndarray, sigmas: np.ndarray, least: float) -> np.ndarr
             for col in range(cols - 2):
                 twice = here[col + 1] + here[col + 1]
                 down, across = above[col + 1] + below[col + 1], here[col] + here[col + 2]
-                twist = (above[col] + below[col + 2] - above[col + 2] - below[col]) * np.float32(0.25)
+                twist = (above[col] + below[col + 2] - above[col + 2] - below[col]) * np.float32(
+                    0.25
+                )
                 out[col + 1] = gain * abs((down - twice) * (across - twice) - twist * twist)
     peaks = np.empty((n_levels * rows * cols // 8, 4), np.float32)
     n_peaks = 0

@@ -43,15 +43,17 @@ def describe_keypoints(
     view = _even_out(resized(content, shape * _SIDE / np.sqrt(shape.prod())))
     features, frames = _strongest_patches(view, count)
     shift = np.array([[1, 0, rows.start], [0, 1, cols.start], [0, 0, 1]])
-    from_view = from_pixels(image.shape) @ shift @ to_pixels(content.shape) @ from_pixels(view.shape)
+    from_view = (
+        from_pixels(image.shape) @ shift @ to_pixels(content.shape) @ from_pixels(view.shape)
+    )
     return features, from_view[:2] @ frames
 
 
 def _content_box(image: np.ndarray) -> tuple[slice, slice]:
     """The rows and columns inside the image's plain borders."""
-    box = []
+    box, smooth = [], blur(image, 1.0)
     for axis in (1, 0):
-        [varied] = np.nonzero(np.ptp(image, axis=axis) > _PLAIN)
+        [varied] = np.nonzero(np.ptp(smooth, axis=axis) > _PLAIN)
         is_wide = len(varied) and varied[-1] - varied[0] >= _SIDE // 8
         box.append(slice(varied[0], varied[-1] + 1) if is_wide else slice(0, None))
     return box[0], box[1]

@@ -14,10 +14,11 @@ from ._join import SURE, are_copies, join
 from ._shortlist import guess_maps, rank_for_image, shortlist
 from ._sketch import Sketches
 
-_LEAST_SUPPORT = 2.5
+_LEAST_SUPPORT = 2.2
 _N_COMPARED = 4
 
 Pair = tuple[int, int]
+Hint = tuple[np.ndarray, float]  # A guess at the map between two images, and its support.
 
 
 class Copies(NamedTuple):
@@ -69,7 +70,8 @@ class _Search:
         for limit in (1, _N_COMPARED):
             labels = self.sure_labels()
             due = (ranks < limit) & (labels[pairs[:, 0]] != labels[pairs[:, 1]])
-            self._compare(dict(zip(map(tuple, pairs[due].tolist()), guesses[due], strict=True)))
+            hints = zip(guesses[due], support[due], strict=True)
+            self._compare(dict(zip(map(tuple, pairs[due].tolist()), hints, strict=True)))
 
     def _candidates(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         sketches = self.sketches
@@ -80,21 +82,29 @@ class _Search:
         guesses, support = np.empty((len(pairs), 3, 3)), np.empty(len(pairs))
         for start in range(0, len(pairs), 64):
             part = slice(start, start + 64)
-            guesses[part], support[part] = guess_maps(sketches.features, sketches.frames, pairs[part])
+            guesses[part], support[part] = guess_maps(
+                sketches.features, sketches.frames, pairs[part]
+            )
         kept = support >= _LEAST_SUPPORT
         return pairs[kept], guesses[kept], support[kept]
 
-    def _compare(self, guesses: dict[Pair, np.ndarray]) -> None:
-        pairs = [pair for pair in guesses if pair not in self.compared]
-        jobs = [({row: self.images[row] for row in pair}, guesses[pair]) for pair in pairs]
-        results = map_batches(_compare_batch, jobs, n_jobs=self.n_jobs, batch_size=32, prefer="processes")
-        for done, (pair, agreement) in enumerate(zip(pairs, chain.from_iterable(results), strict=True)):
+    def _compare(self, hints: dict[Pair, Hint]) -> None:
+        pairs = [pair for pair in hints if pair not in self.compared]
+        jobs = [({row: self.images[row] for row in pair}, hints[pair]) for pair in pairs]
+        results = map_batches(
+            _compare_batch, jobs, n_jobs=self.n_jobs, batch_size=32, prefer="processes"
+        )
+        for done, (pair, agreement) in enumerate(
+            zip(pairs, chain.from_iterable(results), strict=True)
+        ):
             self.compared[pair] = agreement
-            self.progress("Comparing", len(self.compared), len(self.compared) + len(pairs) - done - 1)
+            self.progress(
+                "Comparing", len(self.compared), len(self.compared) + len(pairs) - done - 1
+            )
 
     def _lookalikes(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         """The pairs that look alike, best first, and the three parts of their agreements."""
-        found = [(*pair, *one[:3]) for pair, one in self.compared.items() if one]
+        found = [(*pair, *one) for pair, one in self.compared.items() if one]
         table = np.array(sorted(found, key=lambda row: (row[3], -row[2]))).reshape(-1, 5)
         return table[:, :2].astype(np.intp), table[:, 2], table[:, 3], table[:, 4] > 0
 
@@ -111,14 +121,14 @@ class _Search:
         labels, used = join(self.sketches, pairs[copied])
         [repeats] = np.nonzero(originals != np.arange(len(originals)))
         pairs = np.vstack([np.column_stack([originals[repeats], repeats]), pairs[copied][used]])
-        scores = np.concatenate([np.ones(len(repeats)), np.minimum(likeness[copied][used], 1)])
+        scores = np.concatenate([np.ones(len(repeats)), likeness[copied][used]])
         order = np.argsort(-scores, kind="stable")
         return Copies(labels, np.sort(pairs[order]), scores[order])
 
 
-def _compare_batch(jobs: list[tuple[dict[int, Any], np.ndarray]]) -> list[Agreement | None]:
-    """Each job is two images under their rows, and a guess at the map between them."""
+def _compare_batch(jobs: list[tuple[dict[int, Any], Hint]]) -> list[Agreement | None]:
+    """Each job is two images under their rows, and a hint."""
     images = dict(sorted({row: image for pair, _ in jobs for row, image in pair.items()}.items()))
     pictures = zip(images, read_pictures(list(images.values())), strict=True)
     grey = {row: grey_picture(picture, FULL_SIDE) for row, picture in pictures}
-    return [compare(grey[min(pair)], grey[max(pair)], guess) for pair, guess in jobs]
+    return [compare(grey[min(pair)], grey[max(pair)], *hint) for pair, hint in jobs]

@@ -16,9 +16,7 @@ _ALIKE = 0.85
 _FULL = np.float32(127**2)
 
 
-def shortlist(
-    features: np.ndarray, images: np.ndarray, stacks: np.ndarray
-) -> np.ndarray:
+def shortlist(features: np.ndarray, images: np.ndarray, stacks: np.ndarray) -> np.ndarray:
     """Pair each of ``images`` with the few that hold the most of its patches' closest matches.
 
     Images of one stack are never paired. Each pass sorts the patches so that similar ones tend to
