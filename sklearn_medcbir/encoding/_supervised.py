@@ -1,12 +1,14 @@
 """Learning from labels which differences matter."""
 
+from copy import copy
 from typing import Any, Self
 
 import numpy as np
 from scipy.special import softmax
 from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
 
-from ..utils.labels import UNLABELLED, encode_labels
+from ..utils.labels import UNLABELLED, encode_label_sets
 from ..utils.parallel import one_blas_thread
 from ..utils.pickling import public
 from ..utils.validation import check_number
@@ -21,7 +23,8 @@ class LabelEmbedding(VectorStep):
 
     The probabilities come from a linear discriminant with equal priors, so a rare class counts as
     much as a common one. An unlabelled image, whose label is None, is placed by its look like any
-    query. The vector itself is kept, so the order inside a class stays visual.
+    query. An image with several labels teaches each of them. The vector itself is kept, so the
+    order inside a class stays visual.
 
     Parameters
     ----------
@@ -59,8 +62,6 @@ class LabelEmbedding(VectorStep):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn the classes from vectors of shape ``(n, d)`` and their labels."""
-        from sklearn.covariance import shrunk_covariance
-
         check_number("weight", self.weight)
         check_number("shrinkage", self.shrinkage, 0, 1, strict=True)
         check_number("temperature", self.temperature, strict=True)
@@ -70,24 +71,59 @@ class LabelEmbedding(VectorStep):
                 "Pass labels to fit, or use supervised=False."
             )
         vectors = self._check_vectors(X, fitting=True)
-        classes, codes = encode_labels(y, len(vectors))
+        classes, codes = encode_label_sets(y, len(vectors))
         if len(classes) < 2:
             raise ValueError(
                 f"LabelEmbedding got labels of {len(classes)} class(es), but needs two or more to "
                 "learn what sets them apart. Pass more labels, or use supervised=False."
             )
-        vectors, codes = vectors[codes != UNLABELLED].astype(np.float64), codes[codes != UNLABELLED]
-        means = np.array([vectors[codes == code].mean(axis=0) for code in range(len(classes))])
+        self.classes_, self.class_vectors_ = classes, _class_vectors(len(classes))
+        self._learn(vectors, codes)
+        return self
+
+    def relearn(self, X: Any, y: Any) -> Self:
+        """Give a copy that has learnt the same classes from other vectors alone.
+
+        Its output can be compared with this estimator's. So a copy that never saw one patient can
+        place that patient's images among the images that this estimator has placed.
+
+        Parameters
+        ----------
+        X : array of shape (n, d)
+        y : array-like of shape (n,)
+            Labels outside ``classes_`` teach nothing. A class with no image gets no probability.
+        """
+        check_is_fitted(self)
+        places = {label: place for place, label in enumerate(self.classes_.tolist())}
+        relearnt = copy(self)
+        relearnt.coef_ = np.zeros_like(self.coef_)
+        relearnt.intercept_ = np.zeros_like(self.intercept_)
+        if len(X):
+            classes, codes = encode_label_sets(y, len(X))
+            known = [places.get(label, UNLABELLED) for label in classes.tolist()]
+            codes = np.array([*known, UNLABELLED])[codes]
+            if (codes != UNLABELLED).any():
+                relearnt._learn(self._check_vectors(X), codes)
+        return relearnt
+
+    def _learn(self, vectors: np.ndarray, codes: np.ndarray) -> None:
+        """Fit the discriminant. An image with several labels counts once for each."""
+        rows, columns = np.nonzero(codes != UNLABELLED)
+        present, codes = np.unique(codes[rows, columns], return_inverse=True)
+        vectors = vectors[rows].astype(np.float64)
+        means = np.array([vectors[codes == code].mean(axis=0) for code in range(len(present))])
         residuals = vectors - means[codes]
         with one_blas_thread():
-            covariance = shrunk_covariance(residuals.T @ residuals / len(vectors), self.shrinkage)
+            covariance = residuals.T @ residuals / len(vectors)
+            sphere = self.shrinkage * covariance.diagonal().mean()
             # Classes of one image have no spread of their own.
-            covariance += np.eye(len(covariance)) * (1e-3 * vectors.var(axis=0).mean() + 1e-12)
+            sphere += 1e-3 * vectors.var(axis=0).mean() + 1e-12
+            covariance = (1 - self.shrinkage) * covariance + sphere * np.eye(len(covariance))
             coef = np.linalg.solve(covariance, (means - means.mean(axis=0)).T).T
-        self.classes_, self.coef_ = classes, coef
-        self.intercept_ = -0.5 * np.sum(coef * (means + means.mean(axis=0)), axis=1)
-        self.class_vectors_ = _class_vectors(len(classes))
-        return self
+        self.coef_ = np.zeros((len(self.classes_), vectors.shape[1]))
+        self.intercept_ = np.full(len(self.classes_), -np.inf)
+        self.coef_[present] = coef
+        self.intercept_[present] = -0.5 * np.sum(coef * (means + means.mean(axis=0)), axis=1)
 
     def transform(self, X: Any) -> np.ndarray:
         """Give float32 vectors of shape ``(n, d + min(n_classes, 128))``."""

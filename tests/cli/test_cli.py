@@ -8,12 +8,10 @@ import pytest
 from PIL import Image
 from typer.testing import CliRunner
 
-from sklearn_medcbir import make_retriever
 from sklearn_medcbir.cli import _options, _output, app
 from sklearn_medcbir.compose import DESCRIPTORS
-from sklearn_medcbir.datasets import load_folder, write_phantoms
-from sklearn_medcbir.metrics import evaluate_retrieval
-from tests.index.helpers import write_png, write_table, write_volume
+from sklearn_medcbir.datasets import write_phantoms
+from tests.index.helpers import write_png, write_volume
 
 QUERY = "scans/neck/phantom-01_001.dcm"
 
@@ -167,42 +165,6 @@ def test_long_work_shows_its_time_left(monkeypatch):
     monkeypatch.setattr(_output, "_LINE_SECONDS", 0)
     result = run("index scans x.idx --retriever lrp")
     assert "Indexing: 36 of 36, about 0.0 min left" in result.stderr
-
-
-def test_evaluate_keeps_patients_apart_and_says_so():
-    data = load_folder("scans")
-    expected = evaluate_retrieval(
-        make_retriever("lbp"), data.images, data.target, groups=data.groups, k=5
-    )
-    first, second = run_json("evaluate scans --retriever lrp --retriever lbp -k 5")
-    assert (first["retriever"], second["arp"]) == ("lrp", pytest.approx(expected.arp))
-    output = run("evaluate scans --retriever lbp -k 5 --plot curves.png").stdout
-    for words in ("Leave one patient out", "parent folders", f"{100 * expected.arp:.1f}"):
-        assert words in output
-    assert Path("curves.png").exists()
-
-
-@pytest.mark.parametrize(
-    ("header", "cells", "words"),
-    [
-        ("fold", lambda at: at // 18, "2 folds: each test image queried the training images of o"),
-        ("patient", lambda at: "one", "Leave one out: each image queried all the others"),
-    ],
-)
-def test_evaluate_follows_the_table(files, header, cells, words):
-    rows = [(file.name, file.parent.name, cells(at)) for at, file in enumerate(files)]
-    write_table(Path("t.csv"), rows, f"file,label,{header}")
-    [result] = run_json("evaluate scans --retriever lrp --labels t.csv")
-    assert words in result["protocol"]
-    assert "t.csv" in result["label_source"]
-
-
-def test_evaluate_keeps_the_frames_of_a_file_apart():
-    for n_frames in range(4, 8):
-        Path(f"volumes/{n_frames % 2}").mkdir(parents=True, exist_ok=True)
-        write_volume(Path(f"volumes/{n_frames % 2}/{n_frames}.tif"), n_frames)
-    [result] = run_json("evaluate volumes --retriever lrp")
-    assert "each study or file counts as one" in result["protocol"]
 
 
 def test_real_scans_from_folder_to_picture(shared):

@@ -36,3 +36,27 @@ def test_classes_of_one_image_are_told_apart_in_bounded_columns(n_classes):
 def test_too_few_classes_name_the_remedy(y):
     with pytest.raises(ValueError, match="supervised=False"):
         LabelEmbedding().fit(np.eye(3), y)
+
+
+def test_an_image_with_several_labels_teaches_each():
+    X, y = clusters(3, 10)
+    several = LabelEmbedding().fit(X, [(0, 2), *y[1:].tolist()])
+    repeated = LabelEmbedding().fit([X[0], *X], [2, *y])
+    assert_allclose(several.transform(X), repeated.transform(X), atol=1e-6)
+
+
+def test_relearning_keeps_the_columns_and_forgets_the_first_fit():
+    X, y = clusters(4, 20)
+    embedding = LabelEmbedding().fit(X[y < 3], y[y < 3])
+    before, kept = embedding.transform(X), np.isin(y, (0, 2))
+    found = embedding.relearn(X[y != 1], y[y != 1]).transform(X)
+    expected = LabelEmbedding().fit(X[kept], y[kept]).transform(X)
+    assert_allclose(found, np.insert(expected, 6, 0, axis=1), atol=1e-6)
+    assert_allclose(embedding.transform(X), before)
+
+
+@pytest.mark.parametrize("n_images", [0, 3])
+def test_relearning_from_no_labels_favours_no_class(n_images):
+    X, y = clusters(2, 5)
+    relearnt = LabelEmbedding().fit(X, y).relearn(X[:n_images], [None] * n_images)
+    assert_allclose(relearnt.transform(X)[:, 5:], 0.5)
