@@ -20,8 +20,8 @@ _LIKENESS = Measure(blurs=(0.7, 1.6), tile=16, faint=0.005, share=0.5)
 _LEAST_LIKENESS = 0.6
 _AMPLE_EVIDENCE = 1800  # Tiles with detail, times patches that follow the map.
 # Simple shapes can agree by chance, but then the faint texture between them does not.
-_TEXTURE = Measure(blurs=(0.7, 1.6), tile=8, faint=0.0005, share=0.3)
-_LEAST_TEXTURE = 0.3
+_TEXTURE = Measure(blurs=(0.7, 1.6), tile=8, faint=0.0005, share=0.15)
+_LEAST_TEXTURE, _FEW_TILES = 0.5, 80
 # From one slice to the next, some vessels and edges move by more than compression could explain.
 _STRUCTURE = Measure(blurs=(1.2, 3.0), tile=16, faint=0.005, share=0.1, noise=0.02)
 # The noise of single pixels: about 1 under any window, 0.5 after harsh JPEG, 0.2 in the next slice.
@@ -59,7 +59,7 @@ def compare(
         return None
     overlap = overlay.where.sum()
     overlay.leave_out_writing()
-    if overlay.correlation(_TEXTURE)[0] < _LEAST_TEXTURE:
+    if overlay.correlation(_TEXTURE)[0] < _LEAST_TEXTURE * min(1, _FEW_TILES / n_tiles):
         return None
     # Low contrast hides a change of structure under the noise, and a harsh window as writing.
     can_tell = likeness > 0.78 and overlay.where.sum() > 0.7 * overlap
