@@ -14,13 +14,14 @@ from typing import Any
 
 import typer
 
+from ..utils.messages import without_python_remarks
+
 SOME_FILES_FAILED = 3
 _INTERRUPTED = 130
 _NEVER_WRAP = 100_000
 _LINE_SECONDS = 30
 _MOST_MISSING = 5
 _REDRAW_SECONDS = 0.1
-_FOR_PYTHON = re.compile(r" \((?:[^()]|\([^()]*\))* in Python\)")
 
 
 def plain(value: object) -> str:
@@ -29,11 +30,6 @@ def plain(value: object) -> str:
         c if c.isprintable() or unicodedata.category(c) == "Zs" else ascii(c)[1:-1]
         for c in ("" if value is None else str(value))
     )
-
-
-def for_command(message: object) -> str:
-    """A message of the library, without its remark in brackets for those who use Python."""
-    return _FOR_PYTHON.sub("", str(message))
 
 
 def count(number: int, noun: str) -> str:
@@ -128,7 +124,7 @@ def progress() -> Iterator[Callable[[str, int, int], None]]:
 
 
 def _say_warning(message: object, *details: Any, **more: Any) -> None:
-    say(f"Warning: {for_command(message)}")
+    say(f"Warning: {without_python_remarks(message)}")
 
 
 def plain_errors(command: Callable[..., None]) -> Callable[..., None]:
@@ -149,8 +145,9 @@ def plain_errors(command: Callable[..., None]) -> Callable[..., None]:
             if os.environ.get("MEDCBIR_TRACEBACK"):
                 raise
             expected = isinstance(error, ValueError | OSError | ImportError)
-            message = for_command(error) if expected else f"{type(error).__name__}: {error}"
-            for line in re.split(r"\n(?=  )", f"Error: {message}"):  # A list is indented.
+            kind = "" if expected else f"{type(error).__name__}: "
+            message = f"Error: {kind}{without_python_remarks(error)}"
+            for line in re.split(r"\n(?=  )", message):  # A list is indented.
                 say(line)
             raise typer.Exit(1) from None
 
