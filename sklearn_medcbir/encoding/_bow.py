@@ -76,8 +76,8 @@ class BoWEncoder(CodebookEncoder):
         """Give float32 histograms of shape ``(n, n_words)``, whose rows sum to 1."""
         descriptors = self._check_fitted_descriptors(X)
         histograms = np.empty((len(descriptors), len(self.codebook_)), np.float32)
-        for block, scores in self._scores(descriptors):
-            nearest = scores.argmax(axis=2)
+        for block, _, scores in self._scores(descriptors):
+            nearest = scores.argmax(axis=1)
             histograms[block] = [np.bincount(at, minlength=len(self.codebook_)) for at in nearest]
         histograms /= descriptors.shape[1]
         return histograms

@@ -45,17 +45,29 @@ class CodebookEncoder(VectorOutputMixin, LocalStep):
         self.n_features_in_ = length
         return kmeans.inertia_ / len(sample)
 
-    def _scores(self, descriptors: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
-        """For each block of images, a score for each descriptor and word.
+    def _scores(
+        self, descriptors: np.ndarray, scale: float = 1.0
+    ) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
+        """For each block of images, their descriptors less ``_centre``, and the words' scores.
 
-        It is minus half their squared distance, plus a term that is the same for all words.
+        A score is ``scale`` times minus half the squared distance, plus a term that is the same
+        for all words. The scores have the shape ``(images, words, descriptors)``.
         """
-        centre = self.codebook_.mean(axis=0)  # Keeps the products small, and so precise.
-        words = self.codebook_ - centre
-        offsets = 0.5 * np.square(words).sum(axis=1)
+        words = self.codebook_ - self._centre
+        offsets = np.float32(scale / 2) * np.square(words).sum(axis=1, keepdims=True)
+        words *= scale
+        # Whole images are subtracted several times faster than one short row after another.
+        centres = np.tile(self._centre, (descriptors.shape[1], 1))
+        offsets = offsets.repeat(descriptors.shape[1], axis=1)
         step = max(1, _BLOCK // descriptors.shape[1])
         for start in range(0, len(descriptors), step):
             block = slice(start, start + step)
-            scores = (descriptors[block] - centre) @ words.T
+            centred = descriptors[block] - centres
+            scores = words @ centred.transpose(0, 2, 1)
             scores -= offsets
-            yield block, scores
+            yield block, centred, scores
+
+    @property
+    def _centre(self) -> np.ndarray:
+        """Measuring from here keeps the products small, and so precise."""
+        return self.codebook_.mean(axis=0)

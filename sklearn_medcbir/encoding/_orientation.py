@@ -63,11 +63,14 @@ class OrientationPooling(ArrayOutputMixin, StatelessTransformer):
     def transform(self, X: Any) -> np.ndarray:
         """Turn maps of shape ``(n, paths, h, w)`` into float32 ``(n, channels, h, w)``."""
         self._check_parameters()
-        maps = check_maps(X, self)
-        n_images, n_paths, rows, cols = maps.shape
         scales, angles = self.n_scales, self.n_orientations
         end = 1 + scales * angles
         full = end + angles**2 * scales * (scales - 1) // 2
+        maps = np.asarray(X)
+        if self.output == "direction" and maps.ndim == 4 and maps.shape[1] == full:
+            maps = maps[:, :end]  # Only to look at the second order would take most of the time.
+        maps = check_maps(maps, self)
+        n_images, n_paths, rows, cols = maps.shape
         if n_paths not in (end, full):
             raise ValueError(
                 f"OrientationPooling got {n_paths} paths, but {scales} scales and {angles} "

@@ -58,11 +58,14 @@ class PositionVectors(ArrayOutputMixin, StatelessTransformer):
         n_images, n_channels, rows, cols = maps.shape
         down, across = _positions(rows, self.focus), _positions(cols, self.focus)
         vectors = np.empty((n_images, rows, cols, n_channels + 2 * self.coordinates), np.float32)
-        left = linear_weights(down, rows).astype(np.float32)
-        right = linear_weights(across, cols).astype(np.float32).T
-        for image, out in zip(maps, vectors, strict=True):
-            sampled = image if self.focus is None else left @ image @ right
-            out[..., :n_channels] = sampled.transpose(1, 2, 0)
+        if self.focus is None:
+            sampled = maps.transpose(0, 2, 3, 1)
+        else:
+            sampled = maps
+            for positions in (across, down):  # Each product also brings its axis to the front.
+                weights = linear_weights(positions, len(positions)).astype(np.float32)
+                sampled = weights @ sampled.reshape(n_images, -1, len(positions)).transpose(0, 2, 1)
+        vectors[..., :n_channels] = sampled.reshape(n_images, rows, cols, n_channels)
         if self.coordinates:
             vectors[..., -2], vectors[..., -1] = down[:, None], across
         return vectors.reshape(n_images, rows * cols, -1)

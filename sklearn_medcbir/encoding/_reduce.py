@@ -4,6 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.utils import check_random_state
+from sklearn.utils.extmath import randomized_svd
 
 from ..utils.parallel import one_blas_thread
 from ..utils.pickling import public
@@ -11,9 +12,24 @@ from ..utils.validation import check_integer
 from ._vectors import VectorStep, to_unit_length
 
 _SAMPLE = 4_000
+_ROUNDING = 1e-6  # A direction with less than this share of the largest variance holds no more.
 _IMAGES_A_NEIGHBOR = 16
 _MOST_NEIGHBORS = 50
 _RIDGE = 3  # Times the mean variance among neighbours. More plays directions down less.
+
+
+def _principal_axes(sample: np.ndarray, count: int, rng: np.random.RandomState) -> np.ndarray:
+    """Up to ``count`` orthonormal rows along which centred vectors vary most.
+
+    Long vectors are met only twice, where a randomized SVD of them would take six passes.
+    """
+    few = len(sample) < sample.shape[1]
+    products = sample @ sample.T if few else sample.T @ sample
+    _, variances, axes = randomized_svd(
+        products, count, n_iter=1, power_iteration_normalizer="LU", random_state=rng
+    )
+    axes = axes[variances > _ROUNDING * variances[0]]
+    return to_unit_length(axes @ sample) if few else axes
 
 
 def _discount_local_variation(vectors: np.ndarray) -> np.ndarray:
@@ -66,8 +82,6 @@ class VectorReducer(VectorStep):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn the components from vectors of shape ``(n, d)``."""
-        from sklearn.utils.extmath import randomized_svd
-
         check_integer("n_components", self.n_components)
         vectors, rng = self._check_vectors(X, fitting=True), check_random_state(self.random_state)
         sample = vectors[rng.permutation(len(vectors))[:_SAMPLE]]
@@ -75,8 +89,7 @@ class VectorReducer(VectorStep):
         sample -= self.mean_
         length = min(self.n_components, sample.shape[1])
         with one_blas_thread():
-            _, spreads, axes = randomized_svd(sample, length, n_iter=2, random_state=rng)
-            axes = axes[spreads > 1e-4 * spreads[0]]
+            axes = _principal_axes(sample, length, rng)
             if len(axes) < length:
                 spare = rng.standard_normal((length - len(axes), sample.shape[1]))
                 axes = np.linalg.qr(np.vstack([axes, spare]).T).Q.T

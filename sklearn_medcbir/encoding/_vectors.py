@@ -7,10 +7,18 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ..utils.base import Transformer, VectorOutputMixin
 
+_SMALLEST = float(np.finfo(np.float32).tiny)
+
 
 def signed_power(values: np.ndarray, power: float) -> np.ndarray:
     """Raise the size of each value to a power, and keep its sign."""
-    return values if power == 1 else np.copysign(np.abs(values) ** float(power), values)
+    if power == 1:
+        return values
+    # NumPy's power has no vector code on many processors, and a slow path for zeros on the rest.
+    factors = np.abs(values)
+    np.log(np.maximum(factors, _SMALLEST, out=factors), out=factors)
+    factors *= float(power) - 1
+    return np.multiply(values, np.exp(factors, out=factors), out=factors)
 
 
 def to_unit_length(vectors: np.ndarray) -> np.ndarray:

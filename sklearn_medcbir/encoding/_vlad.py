@@ -77,20 +77,22 @@ class VLADEncoder(CodebookEncoder):
         """Give float32 vectors of shape ``(n, 2 * n_words * d)``."""
         descriptors = self._check_fitted_descriptors(X)
         n_images, count, length = descriptors.shape
-        words, variance = self.codebook_, self.variance_
+        words, variance = self.codebook_ - self._centre, self.variance_
         vectors = np.empty((n_images, 2, len(words), length), np.float32)
-        for block, scores in self._scores(descriptors):
-            shares = np.ascontiguousarray(scores.transpose(0, 2, 1))
+        ones = np.ones((count, 1), np.float32)
+        sharpness = 1 / (self.softness * variance * length)
+        for block, centred, shares in self._scores(descriptors, sharpness):
             shares -= shares.max(axis=1, keepdims=True)
-            shares /= self.softness * variance * length
             np.exp(np.maximum(shares, _FAINTEST, out=shares), out=shares)
-            shares /= shares.sum(axis=1, keepdims=True)
-            counts, sums = shares.sum(axis=2, keepdims=True), shares @ descriptors[block]
-            squares = shares @ np.square(descriptors[block]) - words * (2 * sums - counts * words)
+            shares *= 1 / shares.sum(axis=1, keepdims=True)
+            counts, sums = (shares @ ones).repeat(length, axis=2), shares @ centred
+            residuals = sums - counts * words
+            squares = shares @ np.square(centred, out=centred) - words * (sums + residuals)
+            damping = (counts + _PRIOR_COUNT * count / len(words)) * variance
+            damping = 1 / np.sqrt(damping)
             out = vectors[block]
-            out[:, 0] = (sums - counts * words) / variance**0.5
-            out[:, 1] = (squares / variance - counts) / 2**0.5
-            out /= np.sqrt(counts + _PRIOR_COUNT * count / len(words))[:, None]
+            out[:, 0] = residuals * damping
+            out[:, 1] = (squares - counts * variance) * damping * (2 * variance) ** -0.5
             out[:] = signed_power(out, self.power)
         return to_unit_length(vectors.reshape(n_images, -1))
 
