@@ -6,6 +6,7 @@ from matplotlib.text import Text
 from numpy.testing import assert_allclose, assert_array_equal
 
 from sklearn_medcbir.datasets import make_phantoms
+from sklearn_medcbir.io import Region
 from sklearn_medcbir.plotting import plot_matches, plot_precision_recall, plot_scattering
 
 from .io.files import ramp
@@ -67,3 +68,14 @@ def test_input_that_does_not_fit_is_explained():
         plot_precision_recall({})
     with pytest.raises(ValueError, match=r"maps\[0\]"):
         plot_scattering(np.ones((1, 1, 4, 4)), [()])
+
+
+def test_a_box_is_drawn_in_its_frame_and_in_a_close_up():
+    figure = plot_matches(Region(NECK, (10, 20, 16, 30)), [Region(LUNGS, (0, 40, 4, 48))])
+    frame, close_up, _, in_corner = figure.axes
+    assert frame.images[0].get_array().shape == NECK.shape
+    for axes in frame, close_up:
+        assert axes.patches[0].get_bbox().bounds == (19.5, 9.5, 10, 6)
+    assert_array_equal(close_up.images[0].get_array(), frame.images[0].get_array()[:26, 12:38])
+    assert in_corner.get_xlim() == (25.5, 47.5)
+    assert {"Query", "#1"} <= set(drawn_text(figure))

@@ -41,7 +41,7 @@ class RegionFinder:
     """A ``BoxFinder`` for items with ids, whose maps are stored as bytes."""
 
     def __init__(self, ids: np.ndarray, summaries: np.ndarray) -> None:
-        self._ids = ids
+        self.ids = ids
         self._finder = BoxFinder(summaries.reshape(len(ids), *SUMMARY_SHAPE))
 
     def find(
@@ -70,7 +70,7 @@ class RegionFinder:
         rows, distances, boxes = self._finder.find(
             example(query),
             k,
-            lambda rows: read(self._ids[rows].tolist()),
+            lambda rows: read(self.ids[rows].tolist()),
             allowed=allowed,
             groups=groups,
             like=[example(mark) for mark in like],
@@ -78,4 +78,4 @@ class RegionFinder:
             shortlist=None if exact else SHORTLIST,
             n_jobs=n_jobs,
         )
-        return self._ids[rows], distances, boxes
+        return self.ids[rows], distances, boxes
