@@ -1,5 +1,6 @@
 """Reading files, ImageLoader and load_folder against the libraries that they replace."""
 
+import argparse
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -70,6 +71,16 @@ def time_read_image(folder, seconds):
             yield [f"{name}, {size}x{size}", *versus(*times)]
 
 
+def time_series(folder, seconds):
+    """A scanner's own files have far longer headers than phantoms."""
+    paths = sorted(folder.glob("*.dcm"))
+    calls = (
+        lambda read=read: [read(p).shape for p in paths] for read in (read_image, with_pydicom)
+    )
+    times = [time / len(paths) for time in best_times(*calls, seconds=seconds)]
+    yield [f"A slice of {folder.name}", *versus(*times)]
+
+
 def time_volumes(folder, seconds):
     volume = make_phantoms(n_patients=2, n_slices=10, size=256).images
     nibabel.save(nibabel.Nifti1Image(volume.T, np.eye(4)), folder / "upwards.nii.gz")
@@ -121,7 +132,10 @@ def time_load_folder(folder, seconds):
         yield [f"{count} DICOM files", *versus(*best_times(*calls, seconds=seconds))]
 
 
-def main(seconds=0.5):
+def main(seconds=0.5, series=None):
+    if series:
+        title = "read_image against pydicom's stored values, on a scanner's own files"
+        print_table(title, HEADER, time_series(series, 4 * seconds))
     with TemporaryDirectory() as name:
         folder = Path(name)
         title = "read_image against pydicom's stored values, Pillow and tifffile"
@@ -135,4 +149,7 @@ def main(seconds=0.5):
 
 
 if __name__ == "__main__":
-    main()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--series", type=Path, help="A folder of uncompressed CT slices.")
+    parser.add_argument("--seconds", type=float, default=0.5, help="The time for each row.")
+    main(**vars(parser.parse_args()))

@@ -66,4 +66,4 @@ def marked_in(mask: np.ndarray) -> np.ndarray:
     # White comes in several shades only after lossy compression, and never among labels.
     lossy = _is_blurred_mask(mask) and len(np.unique(mask[mask >= 255 - _RINGING])) > _FEW_VALUES
     marked = mask > 127 if lossy else mask != 0
-    return marked if marked.ndim == 2 else marked.any(axis=2)
+    return np.asarray(np.atleast_3d(marked).any(axis=2))

@@ -39,14 +39,14 @@ def cut_to_mask(images: Sequence[Any], mask: Any) -> list[Region]:
     >>> [region.box for region in cut_to_mask(np.ones((3, 8, 8)), mask)]
     [(2, 3, 6, 7), (2, 3, 6, 7)]
     """
-    return cut_to_slices(images, mask_slices(images, mask))
+    return list(cut_to_slices(images, mask_slices(images, mask)).values())
 
 
-def cut_to_slices(images: Sequence[Any], slices: list[Any]) -> list[Region]:
-    """As ``cut_to_mask``, with a slice of the mask for each image."""
-    shapes, name = [frame.shape for frame in details_of(images)], _name(slices)
+def cut_to_slices(images: Sequence[Any], slices: list[Any]) -> dict[int, Region]:
+    """As ``cut_to_mask``, with a slice of the mask for each image, by the images' places."""
+    shapes, name = _shapes(images), _name(slices)
     kept, rows, cols = [], np.zeros(shapes[0][0], bool), np.zeros(shapes[0][1], bool)
-    for image, shape, marked in zip(images, shapes, _read_marks(slices, images[0]), strict=True):
+    for at, (shape, marked) in enumerate(zip(shapes, _read_marks(slices, images[0]), strict=True)):
         if not marked.shape == shape == shapes[0]:
             raise ValueError(
                 f"{name} has {marked.shape[0]} rows and {marked.shape[1]} columns, but its image "
@@ -54,14 +54,19 @@ def cut_to_slices(images: Sequence[Any], slices: list[Any]) -> list[Region]:
                 "resample it to the image's size."
             )
         if marked.any():
-            kept.append(image)
+            kept.append(at)
             rows |= marked.any(axis=1)
             cols |= marked.any(axis=0)
     if not kept:
         where = "this image" if len(images) == 1 else "these slices"
         raise ValueError(f"{name} is empty in {where}. Give one that is not zero on the finding.")
     (top, bottom), (left, right) = (np.flatnonzero(marks)[[0, -1]] for marks in (rows, cols))
-    return [Region(image, (top, left, bottom + 1, right + 1)) for image in kept]
+    return {at: Region(images[at], (top, left, bottom + 1, right + 1)) for at in kept}
+
+
+def _shapes(images: Sequence[Any]) -> list[tuple[int, int]]:
+    pairs = zip(images, details_of(images), strict=True)
+    return [image.shape if isinstance(image, Region) else frame.shape for image, frame in pairs]
 
 
 def _slices_of(mask: Any, shape: tuple[int, int]) -> list[Any]:
@@ -85,7 +90,7 @@ def _name(slices: list[Any]) -> str:
 
 def mask_slices(images: Sequence[Any], mask: Any) -> list[Any]:
     """The slice of the mask that belongs to each image."""
-    slices = _slices_of(mask, details_of(images[:1])[0].shape)
+    slices = _slices_of(mask, _shapes(images[:1])[0])
     paths, frames, _ = zip(*map(locate, images), strict=True)
     if len(set(paths)) == 1 and paths[0] and len(slices) == count_frames(paths[0]):
         slices = _in_the_order_of(read_details(paths[0]), slices)

@@ -18,7 +18,7 @@ from ._units import in_unit, unit_of
 from ._values import fill_padding, to_grey, with_channels
 
 # The frames that regions were last cut from, so that each tile does not decode its frame again.
-_whole_frames: RecentlyUsed[Picture] = RecentlyUsed(32 << 20)
+_whole_frames: RecentlyUsed[Picture] = RecentlyUsed(128 << 20)
 
 
 def read_image(path: PathLike, color: bool = False) -> np.ndarray:
@@ -174,7 +174,7 @@ def _read_region(reader: Reader, file: BinaryIO, region: Region) -> Picture:
         return part
     if (whole := _whole_frames.get((reader, index))) is None:
         whole = reader.picture(file, index)
-        _whole_frames.put((reader, index), whole, max(whole.pixels.nbytes, 1 << 20))
+        _whole_frames.put((reader, index), whole, max(whole.pixels.nbytes, 16 << 20))
     return cut(whole, region)
 
 

@@ -73,7 +73,7 @@ def check_limits(rows: int, cols: int, n_frames: int = 1, *, in_tiles: bool = Fa
     if rows * cols > MAX_PIXELS and not in_tiles:
         raise ValueError(
             f"its header claims {rows} x {cols} pixels, and the limit is {MAX_PIXELS:,} at once. "
-            "A TIFF or DICOM slide of that size can be cut into tiles with --tile (tile= in Python)."
+            "A TIFF or DICOM slide that large can be cut up with --tile (tile= in Python)."
         )
     if n_frames > MAX_FRAMES:
         raise ValueError(

@@ -4,6 +4,7 @@ import os
 from collections import defaultdict
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from ..utils.pickling import public
 from ..utils.validation import check_integer
 from ._items import as_list, locate, path_of
 from ._masks import cut_to_slices, mask_slices
-from ._read import count_frames, details_of, read_pictures
+from ._read import count_frames, details_of, read_details, read_pictures
 from ._region import Region
 from ._stacks import split_stacks
 from ._types import Frame, FrameDetails, NotAnImageError
@@ -76,32 +77,26 @@ class Scan:
         stack: int | None = None,
     ) -> None:
         is_path = isinstance(images, str | os.PathLike)
-        items = _frames_at(Path(images), mask) if is_path else _slices_in(images)
-        details = details_of(items)
+        items, details = _read_path(Path(images), mask) if is_path else _read_sequence(images)
         _check_one_series(items, details, str(images) if is_path else "The scan")
-        in_one_file = len(set(map(path_of, items))) == 1 and path_of(items[0]) is not None
         self.ordered = not _share_a_frame(items)
         stacks = split_stacks(details) if self.ordered else [list(range(len(items)))]
-        if frames is not None:
-            numbers = [locate(item)[1] for item in items] if in_one_file else None
-            chosen = [_between(frames, places, numbers) for places in stacks]
-            if not any(chosen):
-                last = max(numbers) if numbers else max(map(len, stacks)) - 1
-                raise ValueError(f"Got frames {frames}, but the scan has frames 0 to {last}.")
-        else:
-            chosen = stacks
+        parts = stacks if frames is None else _between(frames, stacks, items)
         if stack is None:
-            stack = int(np.argmax([len(places) for places in chosen]))
+            stack = int(np.argmax([len(part) for part in parts]))
         check_integer("stack", stack, 0, len(stacks) - 1)
+        if not (kept := parts[stack]):
+            raise ValueError(f"Stack {stack} has none of the frames {frames}. Leave out the stack.")
         self.stack, self.n_stacks = stack, len(stacks)
-        self.items = [items[at] for at in chosen[stack]]
+        chosen = {at: items[at] for at in kept}
         if mask is not None:
-            if not is_path and np.ndim(mask) == 3 and len(mask) == len(items) and not in_one_file:
-                mask = np.asarray(mask)[stacks[stack]]
-            marks = mask_slices([items[at] for at in stacks[stack]], mask)
-            by_place = dict(zip(stacks[stack], marks, strict=True))
-            self.items = cut_to_slices(self.items, [by_place[at] for at in chosen[stack]])
-        self.details = details_of(self.items)
+            covered = stacks[stack] if is_path else range(len(items))
+            marks = dict(
+                zip(covered, mask_slices([items[at] for at in covered], mask), strict=True)
+            )
+            regions = cut_to_slices(list(chosen.values()), [marks[at] for at in kept])
+            chosen = {kept[place]: region for place, region in regions.items()}
+        self.items, self.details = list(chosen.values()), [details[at] for at in chosen]
         positions = [frame.position for frame in self.details]
         placed = self.ordered and None not in positions and len(set(positions)) == len(positions)
         self.positions = np.array(positions, float) if placed else None
@@ -111,42 +106,38 @@ class Scan:
         return f"<Scan of {len(self.items)} {what} from {path_of(self.items[0]) or 'memory'}>"
 
 
-def _frames_at(path: Path, mask: Any) -> list[Any]:
-    """The frames of a file, or of all images in a folder but the mask."""
-    if not path.is_dir():
-        return _frames_of(path)
+def _read_path(path: Path, mask: Any) -> tuple[list[Any], list[FrameDetails]]:
+    """The frames of a file, or of all images in a folder but the mask, and their details."""
+    found = {} if path.is_dir() else {path: read_details(path)}
     left_out = os.path.realpath(path_of(mask) or "")
-    frames = []
     for file in sorted(path.rglob("*"), key=lambda file: natural_key(str(file))):
         hidden = any(part.startswith(".") for part in file.relative_to(path).parts[:-1])
         if file.is_file() and not hidden and os.path.realpath(file) != left_out:
             with suppress(NotAnImageError):
-                frames += _frames_of(file)
-    return frames
+                found[file] = read_details(file)
+    frames = [Frame(file, at) for file, details in found.items() for at in range(len(details))]
+    return frames, [frame for details in found.values() for frame in details]
 
 
-def _frames_of(path: Any) -> list[Any]:
-    return [Frame(path, frame) for frame in range(count_frames(path))]
-
-
-def _slices_in(images: Any) -> list[Any]:
-    """The slices of a sequence. Arrays get one unit, as the slices of a volume have."""
-    items = []
+def _read_sequence(images: Any) -> tuple[list[Any], list[FrameDetails]]:
+    """The slices of a sequence, and their details. Arrays share a unit, as a volume's slices do."""
+    items: list[Any] = []
     for image in as_list(images):
-        items += _frames_of(image) if isinstance(image, str | os.PathLike) else [image]
-    if items and all(isinstance(item, np.ndarray) for item in items):
+        is_path = isinstance(image, str | os.PathLike)
+        items += [Frame(image, at) for at in range(count_frames(image))] if is_path else [image]
+    if all(isinstance(item, np.ndarray) for item in items):
         items = list(read_pictures(items))
         unit = unit_of(item.pixels for item in items)
         items = [replace(item, details=replace(item.details, unit=unit)) for item in items]
-    return items
+    return items, details_of(items)
 
 
 def _check_one_series(items: list[Any], details: list[FrameDetails], name: str) -> None:
-    series = defaultdict(list)
+    series, count = defaultdict(list), cache(count_frames)
     for item, frame in zip(items, details, strict=True):
         path = path_of(item)
         if not frame.localizer:
-            in_volume = not frame.series and path is not None and count_frames(path) > 1
+            in_volume = not frame.series and path is not None and count(path) > 1
             series[frame.series or (path if in_volume else None)].append((path, frame))
     if not series:
         found = "only scout views" if items else "no images"
@@ -174,13 +165,23 @@ def _share_a_frame(items: list[Any]) -> bool:
     return len(frames) < len(regions)
 
 
-def _between(frames: Any, stack: list[int], numbers: list[int] | None) -> list[int]:
-    """The part of a stack from a first to a last frame, by ``numbers`` or else by place."""
+def _between(frames: Any, stacks: list[list[int]], items: list[Any]) -> list[list[int]]:
+    """The part of each stack from a first to a last frame."""
     if np.shape(frames) != (2,):
         raise ValueError(f"Got frames={frames!r}. Set frames to (first, last).")
     first, last = frames
     check_integer("the first frame", first, minimum=0)
     check_integer("the last frame", last, minimum=first)
-    if numbers is None:
-        return stack[first : last + 1] if last < len(stack) else []
-    return [at for at in stack if first <= numbers[at] <= last] if last <= max(numbers) else []
+    paths, in_file, _ = zip(*map(locate, items), strict=True)
+    in_one_file = paths[0] is not None and len(set(paths)) == 1
+    numbers = {
+        at: in_file[at] if in_one_file else place
+        for stack in stacks
+        for place, at in enumerate(stack)
+    }
+    lowest, highest = min(numbers.values()), max(numbers.values())
+    if not lowest <= last <= highest:
+        raise ValueError(
+            f"Got frames {first} to {last}, but the scan has frames {lowest} to {highest}."
+        )
+    return [[at for at in stack if first <= numbers[at] <= last] for stack in stacks]

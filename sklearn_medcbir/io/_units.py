@@ -18,8 +18,8 @@ class UnitTally:
         self._air = self._white = self._all = 0
 
     def add(self, values: np.ndarray) -> None:
-        self._air += np.count_nonzero(values < AIR_BELOW)
-        self._white += np.count_nonzero(values > HU_RANGE[1])
+        self._air += int(np.count_nonzero(values < AIR_BELOW))
+        self._white += int(np.count_nonzero(values > HU_RANGE[1]))
         self._all += values.size
 
     @property

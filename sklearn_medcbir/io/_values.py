@@ -21,7 +21,9 @@ def fill_below(pixels: np.ndarray, lowest: int) -> np.ndarray:
     if pixels.dtype.kind == "f":
         return fill_padding(pixels, pixels < lowest)
     # Counted upwards from ``lowest`` without a sign, padding wraps round to the top.
-    above = int((pixels - pixels.dtype.type(lowest)).view(f"u{pixels.itemsize}").min())
+    pixels -= lowest
+    above = int(pixels.view(f"u{pixels.itemsize}").min())
+    pixels += lowest
     if lowest + above > np.iinfo(pixels.dtype).max:
         return pixels
     return np.maximum(pixels, np.full(pixels.shape[-1], lowest + above, pixels.dtype), out=pixels)
@@ -29,7 +31,7 @@ def fill_below(pixels: np.ndarray, lowest: int) -> np.ndarray:
 
 def finish_values(pixels: np.ndarray) -> np.ndarray:
     """Decoded values in the machine's byte order, with NaN and infinity treated as padding."""
-    pixels = np.ascontiguousarray(pixels, pixels.dtype.newbyteorder("="))
+    pixels = np.require(pixels, pixels.dtype.newbyteorder("="), ["C", "W"])
     if pixels.dtype.kind != "f" or (finite := np.isfinite(pixels)).all():
         return pixels
     return fill_padding(pixels, ~finite) if finite.any() else np.zeros_like(pixels)

@@ -37,6 +37,7 @@ WRITERS = {
     "x.tif": lambda path: tifffile.imwrite(
         path, STACK, photometric="minisblack", compression="lzw"
     ),
+    "imagej.tif": lambda path: tifffile.imwrite(path, STACK, imagej=True, truncate=True),
     **dict.fromkeys(["x.nii", "x.nii.gz"], lambda path: save_nifti(STACK, path)),
     **dict.fromkeys(["x.png", "x.jpg", "x.bmp"], lambda path: Image.fromarray(STACK[0]).save(path)),
 }

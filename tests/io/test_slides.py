@@ -127,6 +127,23 @@ def test_a_shrunk_box_comes_from_the_nearest_level_that_is_fine_enough(path):
     assert_array_equal(*map(pixels_of, halved))
 
 
+def test_a_level_can_first_be_read_in_a_later_call(tmp_path):
+    with tifffile.TiffWriter(path := tmp_path / "x.tif") as tiff:
+        for level in SLIDE, SMALL:
+            tiff.write(level, **TILED | {"compression": "jpeg"}, metadata=None)
+    pixels_of(Region(path, (0, 0, 8, 8)))
+    assert_allclose(pixels_of(Region(path, (0, 0, 32, 32), shrink=4)), SMALL[:8, :8], atol=4)
+
+
+def test_the_levels_of_a_plain_pyramid_may_have_any_factors(tmp_path):
+    with tifffile.TiffWriter(path := tmp_path / "x.tif") as tiff:
+        for level in SLIDE, SMALL, SMALL[::2, ::2]:
+            tiff.write(level, **TILED, metadata=None)
+        tiff.write(SLIDE[:40, :40], metadata=None)
+    assert len(read_details(path)) == 1
+    assert_array_equal(pixels_of(Region(path, (0, 0, 64, 64), shrink=8)), SMALL[:16:2, :16:2])
+
+
 def test_tiles_hold_the_tissue_and_no_glass(path):
     assert [tile.box for tile in tissue_tiles(path, 64)] == TISSUE
     coarse = tissue_tiles(path, 16, mpp=1.0)

@@ -26,7 +26,7 @@ _SIGNATURES = [
         (rb".{344}n[+i]1\0|.{4}n[+i]2\0|\x5c\x01\0\0|\0\0\x01\x5c", "nifti", "NiftiReader"),
         (rb"NRRD000", "nrrd", "NrrdReader"),
         (rb"(\w+ *=[^\n]*\n\s*){0,40}DimSize *=", "metaimage", "MetaImageReader"),
-        (rb"BM.{13}\0\0\0|GIF8[79]a|RIFF.{4}WEBP|P[1-6f]\s+[#\d]", "pillow", "PillowReader"),
+        (rb"BM.{13}\0\0\0|GIF8[79]a|RIFF.{4}WEBP", "pillow", "PillowReader"),
     )
 ]
 _IMAGE_ENDINGS = (

@@ -44,8 +44,10 @@ class Tags:
 
     def numbers(self, keyword: str, count: int = 1) -> list[float] | None:
         """A decimal string's values, or None unless it holds ``count`` finite numbers."""
+        if not (value := self.raw(keyword)):
+            return None
         try:
-            values = [float(part) for part in self.text(keyword).replace(",", ".").split("\\")]
+            values = list(map(float, value.replace(b",", b".").strip(b"\0").split(b"\\")))
         except ValueError:
             return None
         return values if len(values) == count and all(map(math.isfinite, values)) else None

@@ -46,7 +46,7 @@ class StoredPixels:
         self._options: dict[str, Any] = {
             "rows": self.shape[0],
             "columns": self.shape[1],
-            "number_of_frames": self.n_frames,
+            "number_of_frames": 1,
             "samples_per_pixel": self.channels,
             "planar_configuration": int(bool(tags.integer("PlanarConfiguration"))),
             "photometric_interpretation": "YBR_FULL" if self._ybr else "RGB",
@@ -54,7 +54,6 @@ class StoredPixels:
             "bits_stored": self.bits,
             "pixel_representation": int(self.signed),
             "pixel_keyword": element.keyword,
-            "pixel_vr": element.vr,
         }
         if element.length == UNDEFINED_LENGTH:
             self._find_fragments(file)
@@ -62,11 +61,12 @@ class StoredPixels:
             self._check_length(file)
 
     def _check_length(self, file: BinaryIO) -> None:
-        samples = self.n_frames * self.shape[0] * self.shape[1] * self.channels
-        if self.photometric == "YBR_FULL_422" and self._element.length < samples:
+        samples = self.shape[0] * self.shape[1] * self.channels
+        if self.photometric == "YBR_FULL_422" and self._element.length < self.n_frames * samples:
             self._options["photometric_interpretation"] = self.photometric
             samples = samples * 2 // 3
-        self._length = -(-samples * self._options["bits_allocated"] // 8)
+        self._frame_bits = samples * self._options["bits_allocated"]
+        self._length = -(-self.n_frames * self._frame_bits // 8)
         if self._element.length < self._length:
             raise ValueError(
                 f"its header describes {self._length:,} bytes of pixels, but it holds "
@@ -106,17 +106,23 @@ class StoredPixels:
             return self._uncompressed(self._header.inflated, index)
 
     def _uncompressed(self, file: BinaryIO, index: int) -> np.ndarray:
-        file.seek(self._element.offset)
-        little = self._header.tags.little_endian
-        decoder = get_decoder(uid.ExplicitVRLittleEndian if little else uid.ExplicitVRBigEndian)
-        if self._options["bits_allocated"] == 1:  # pydicom cuts frames short that split a byte.
-            first, count = index * self.shape[0] * self.shape[1], self.shape[0] * self.shape[1]
-            data = read_exactly(file, file.tell() + first // 8, -(-(first % 8 + count) // 8))
-            return np.unpackbits(data, bitorder="little")[first % 8 :][:count].reshape(self.shape)
-        try:
-            pixels, _ = decoder.as_array(file, index=index, validate=False, **self._options)
-        except ValueError:
-            raise ValueError(CUT_SHORT) from None
+        # pydicom would copy what it reads itself, and cuts frames short that split a byte.
+        little, bits = self._header.tags.little_endian, self._frame_bits
+        grain = 8 if little else 16  # Big-endian files may store even bytes as swapped words.
+        first, lead = divmod(index * bits, grain)
+        size = -(-(lead + bits) // grain) * grain // 8
+        data = read_exactly(file, self._element.offset + first * grain // 8, size)
+        if not little and self._options["bits_allocated"] <= 8 and self._element.vr == "OW":
+            data.view(np.uint16).byteswap(inplace=True)
+        if self._options["bits_allocated"] == 1:
+            return np.unpackbits(data, bitorder="little")[lead : lead + bits].reshape(self.shape)
+        syntax = uid.ExplicitVRLittleEndian if little else uid.ExplicitVRBigEndian
+        return self._lay_out(data[lead // 8 :], syntax)
+
+    def _lay_out(self, data: np.ndarray, syntax: uid.UID, **options: Any) -> np.ndarray:
+        """Have pydicom apply the type, the unused bits, the planes and the colour space."""
+        options = self._options | options
+        pixels, _ = get_decoder(syntax).as_array(data.data, validate=False, **options)
         return np.ascontiguousarray(pixels, pixels.dtype.newbyteorder("="))
 
     def _compressed(self, file: BinaryIO, index: int) -> bytes:
@@ -127,7 +133,6 @@ class StoredPixels:
         return get_frame(file, index, number_of_frames=self.n_frames)
 
     def _decompress(self, data: bytes) -> np.ndarray:
-        """Decompress a frame, and have pydicom apply the sign, the bits and the colour space."""
         bits, ybr, planar = self.bits, self._ybr, False
         if self._header.syntax == uid.RLELossless:
             dtype = np.dtype(f"u{max(1, self._options['bits_allocated'] // 8)}")
@@ -152,16 +157,14 @@ class StoredPixels:
                 samples = decode_jpeg(data, stream, as_stored=not (stream.states_colors or ybr))
                 # Lossy coding overshoots, and masking the overshoot would turn white into black.
                 bits, ybr = max(bits, stream.precision), False
-        options = self._options | {
-            "number_of_frames": 1,
-            "planar_configuration": int(planar),
-            "photometric_interpretation": "YBR_FULL" if ybr else "RGB",
-            "bits_allocated": 8 * samples.itemsize,
-            "bits_stored": bits,
-        }
-        decoder = get_decoder(uid.ExplicitVRLittleEndian)
-        plain = memoryview(samples.reshape(-1).view(np.uint8))
-        return np.ascontiguousarray(decoder.as_array(plain, validate=False, **options)[0])
+        return self._lay_out(
+            samples.reshape(-1).view(np.uint8),
+            uid.ExplicitVRLittleEndian,
+            planar_configuration=int(planar),
+            photometric_interpretation="YBR_FULL" if ybr else "RGB",
+            bits_allocated=8 * samples.itemsize,
+            bits_stored=bits,
+        )
 
     def _check_size(self, stream: Any) -> None:
         if stream[:3] != (*self.shape, self.channels):

@@ -54,8 +54,7 @@ class DicomSlideReader(Reader):
         return self._details
 
     def picture(self, file: BinaryIO, index: int) -> Picture:
-        box = (0, 0, *self._details.shape)
-        return Picture(assemble(self._full[index], file, box), self._details)
+        return Picture(assemble(self._full[index], file), self._details)
 
     def part(self, file: BinaryIO, index: int, region: Region) -> Picture:
         levels = [self._full[index]]

@@ -19,7 +19,8 @@ _STORAGE = (
 
 class MetaImageReader(VolumeReader):
     def __init__(self, file: BinaryIO) -> None:
-        self._fields = fields = {}
+        fields: dict[str, str] = {}
+        self._fields = fields
         while "ElementDataFile" not in fields:
             if not (line := file.readline(4096)):
                 raise EOFError

@@ -15,7 +15,7 @@ from .._types import FrameDetails, Picture
 from .._units import unit_of
 from .._values import finish_values
 from .exif import UPRIGHT, turn_upright, upright_shape
-from .tiff_page import GREY, Page, grey_samples, level_of, orientation_of, white_is_zero
+from .tiff_page import GREY, Page, detach, grey_samples, level_of, orientation_of, white_is_zero
 from .tiff_scale import Scale, read_scale
 from .tiles import Level, assemble, read_region
 
@@ -64,9 +64,9 @@ class TiffReader(Reader):
         return self._levels[index]
 
     def _whole(self, file: BinaryIO, index: int) -> np.ndarray:
-        level = self._pyramid(index)[0]
-        pixels = finish_values(assemble(level, file, (0, 0, *level.shape)))
-        return turn_upright(pixels, orientation_of(self._planes[index].pyramid[0].layout))
+        (page, *_), number, _ = self._planes[index]
+        pixels = finish_values(assemble(level_of(page, number, whole=True), file))
+        return turn_upright(pixels, orientation_of(page.layout))
 
     def _with_unit(self, file: BinaryIO, index: int) -> FrameDetails:
         """A frame's details with the unit, which all frames of the file share."""
@@ -96,25 +96,26 @@ def _may_hold_air(plane: _Plane) -> bool:
 
 
 def _check_last_page(tiff: TiffFile, file: BinaryIO) -> None:
-    """tifffile stops at a broken link between pages as if it were the end."""
+    """tifffile takes a broken link for the end, and a cut ImageJ stack for its first image."""
     if not len(tiff.pages):
         raise ValueError(CUT_SHORT)
-    link = read_exactly(file, tiff.pages.next_page_offset, tiff.tiff.offsetsize)
+    link = read_exactly(file, tiff.pages.next_page_offset or 0, tiff.tiff.offsetsize)
     following = int.from_bytes(link.tobytes(), "little" if tiff.byteorder == "<" else "big")
+    stacked = (tiff.imagej_metadata or {}).get("images", 1) if len(tiff.pages) == 1 else 1
+    first = tiff.pages.first
+    if first.is_final and first.dataoffsets[0] + stacked * first.nbytes > file_size(file):
+        raise ValueError(CUT_SHORT)
     if following and following not in {page.offset for page in tiff.pages}:
         raise ValueError(CUT_SHORT)
 
 
 def _pictures(tiff: TiffFile) -> list[list[TiffPageSeries]]:
     """The levels of each series of pictures, without thumbnails, labels and masks."""
-    pictures = []
-    for series in tiff.series:
-        # tifffile takes any page of half the size for a level, even an unrelated picture.
-        marks = [(it.keyframe.is_tiled, it.keyframe.is_reduced) for it in series.levels[1:]]
-        unrelated = series.kind == "generic" and not np.any(marks)
-        pictures += [[level] for level in series.levels] if unrelated else [series.levels]
+    pictures = [series.levels for series in tiff.series]
+    if tiff.series[0].kind in ("generic", "shaped"):
+        pictures = _stack_levels([level for levels in pictures for level in levels])
     if any(len(levels) > 1 and levels[0].keyframe.is_tiled for levels in pictures):
-        pictures = [levels for levels in pictures if len(levels) > 1]
+        pictures = [levels for levels in pictures if levels[0].keyframe.is_tiled]
     full = [
         levels
         for levels in pictures
@@ -122,6 +123,29 @@ def _pictures(tiff: TiffFile) -> list[list[TiffPageSeries]]:
         and not _BESIDE_A_SLIDE.fullmatch(levels[0].name)
     ]
     return full or (pictures if len(tiff.pages) == 1 else [])
+
+
+def _stack_levels(all_series: list[TiffPageSeries]) -> list[list[TiffPageSeries]]:
+    """Find the pyramids where no dialect names them.
+
+    tifffile looks only for one exact factor, and takes any page of half the size for a level.
+    """
+    pyramids: list[list[TiffPageSeries]] = []
+    for series in all_series:
+        if pyramids and _is_level(series, pyramids[-1][0]):
+            pyramids[-1].append(series)
+        else:
+            pyramids.append([series])
+    return pyramids
+
+
+def _is_level(small: TiffPageSeries, full: TiffPageSeries) -> bool:
+    page, base = small.keyframe, full.keyframe
+    factor = base.imagewidth / page.imagewidth
+    same_form = abs(base.imagelength / factor - page.imagelength) <= 2 and factor > 1.4
+    same_planes = (small.axes, small.dtype, len(small)) == (full.axes, full.dtype, len(full))
+    marked = page.is_tiled or page.is_subifd or page.is_reduced
+    return same_form and same_planes and marked and not page.is_mask
 
 
 def _planes(tiff: TiffFile, levels: list[TiffPageSeries], file: BinaryIO) -> list[Any]:
@@ -150,8 +174,10 @@ def _pages(series: TiffPageSeries, file: BinaryIO) -> dict[int, tuple[int, Page]
     else:
         for at, page in enumerate(series):
             if page is not None:
-                data = Page(page.keyframe, page.dataoffsets, page.databytecounts)
+                data = Page(page.keyframe or layout, page.dataoffsets, page.databytecounts)
                 pages[at] = page.treeindex[0], data
+    for used in {page.layout.offset: page.layout for _, page in pages.values()}.values():
+        detach(used)
     size = file_size(file)
     if any(np.add(page.offsets, page.sizes).max() > size for _, page in pages.values()):
         raise ValueError(CUT_SHORT)

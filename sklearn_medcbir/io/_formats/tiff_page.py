@@ -23,6 +23,11 @@ class Page(NamedTuple):
     sizes: Any
 
 
+def detach(layout: TiffPage) -> None:
+    """Have tifffile read now what it would read on first use, when the file may be closed."""
+    _ = layout.colormap, layout.decode
+
+
 def grey_samples(page: TiffPage) -> int:
     """How many samples of a pixel are grey images of their own, and not colour or alpha."""
     has_alpha = any(extra != EXTRASAMPLE.UNSPECIFIED for extra in page.extrasamples)
@@ -37,14 +42,14 @@ def white_is_zero(page: TiffPage) -> bool:
     return page.photometric == PHOTOMETRIC.MINISWHITE and "PhotometricInterpretation" in page.tags
 
 
-def level_of(page: Page, number: int) -> Level:
+def level_of(page: Page, number: int, *, whole: bool = False) -> Level:
     """One plane of a page as a grid. Strips count as wide tiles."""
     layout = page.layout
     shape = layout.imagelength, layout.imagewidth
     if layout.is_tiled:
         tile = layout.tilelength, layout.tilewidth
     elif layout.is_final:  # Plain rows can be read in any number.
-        tile = max(1, _STRIP_BYTES * shape[0] // layout.nbytes), shape[1]
+        tile = shape if whole else (max(1, _STRIP_BYTES * shape[0] // layout.nbytes), shape[1])
     else:
         tile = min(layout.rowsperstrip, shape[0]), shape[1]
     check_limits(tile[0], tile[1] * layout.tiledepth * max(1, layout.shaped[-1] // 4))

@@ -7,7 +7,7 @@ from tifffile import RESUNIT, TiffFile, TiffPageSeries, xml2dict
 
 _MILLIMETRES = {"nm": 1e-6, "mm": 1.0, "cm": 10.0, "m": 1000.0}
 _MILLIMETRES |= dict.fromkeys(("um", "µm", "μm", r"\u00B5m", "micron", "microns"), 1e-3)
-_BY_TAG = {RESUNIT.INCH: 25.4, RESUNIT.CENTIMETER: 10, RESUNIT.MILLIMETER: 1}
+_BY_TAG: dict[int, float] = {RESUNIT.INCH: 25.4, RESUNIT.CENTIMETER: 10, RESUNIT.MILLIMETER: 1}
 _BY_TAG[RESUNIT.MICROMETER] = 1e-3
 _COARSEST_TRUE = 0.2  # Millimetres. Programs write 72 or 96 dots an inch when they do not know.
 

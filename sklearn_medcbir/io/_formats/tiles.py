@@ -42,7 +42,7 @@ def read_region(levels: Sequence[Level], file: BinaryIO, region: Region) -> np.n
     bands = []
     for start, stop in pairwise(rows * band // n_bands for band in range(n_bands + 1)):
         first, last = _scale_span(start, stop, rows, bottom - top)
-        pixels = assemble(level, file, (top + first, left, top + last, right), keep=True)
+        pixels = assemble(level, file, (top + first, left, top + last, right))
         bands.append(resize_keeping_type(pixels, (stop - start, cols)))
     return bands[0] if n_bands == 1 else np.concatenate(bands)
 
@@ -53,9 +53,10 @@ def _scale_span(start: int, stop: int, length: int, new_length: int) -> tuple[in
     return first, max(first + 1, round(stop * new_length / length))
 
 
-def assemble(level: Level, file: BinaryIO, box: Box, *, keep: bool = False) -> np.ndarray:
-    """Put a box together from the tiles that it touches. ``keep`` remembers those for a while."""
-    (top, left, bottom, right), (height, width) = box, level.tile_shape
+def assemble(level: Level, file: BinaryIO, box: Box | None = None) -> np.ndarray:
+    """Put a level together, or a box from the tiles that it touches. Those are kept a while."""
+    (top, left, bottom, right), keep = box or (0, 0, *level.shape), box is not None
+    height, width = level.tile_shape
     check_limits(bottom - top, right - left)
     pixels = np.empty(0)
     grid = range(top // height, -(-bottom // height)), range(left // width, -(-right // width))
@@ -64,6 +65,8 @@ def assemble(level: Level, file: BinaryIO, box: Box, *, keep: bool = False) -> n
             tile = level.decode(file, row, col)
             if keep:
                 _tiles.put((level, row, col), tile, max(tile.nbytes, 4096))
+        if not keep and tile.shape[:2] == level.shape:
+            return tile
         if not pixels.size:
             pixels = np.empty((bottom - top, right - left, *tile.shape[2:]), tile.dtype)
         y, x = row * height - top, col * width - left

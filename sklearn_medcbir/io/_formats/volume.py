@@ -70,7 +70,7 @@ class VolumeReader(Reader):
         self._n_bytes = self.n_frames * self._frame_bytes
 
         cut, down, across = (affine[:3, axis] for axis in self._axes)
-        normal = np.array(slice_normal(across, down))
+        normal = np.array(slice_normal(across.tolist(), down.tolist()))
         normal /= np.linalg.norm(normal)
         self._origin, self._pitch = float(affine[:3, 3] @ normal), float(cut @ normal)
         self._spacing = float(sizes[self._axes[1]]), float(sizes[self._axes[2]])
