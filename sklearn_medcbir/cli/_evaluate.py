@@ -47,6 +47,9 @@ def evaluate(
     intensity: options.Intensity = None,
     window: options.Window = None,
     k: options.K = 10,
+    allow_copies: Annotated[
+        bool, Option("--allow-copies", help="Do not look for copies, so a query may find its own.")
+    ] = False,
     jobs: options.Jobs = -1,
     plot: Annotated[
         Path | None, Option(metavar="FILE", help="Save a plot of precision against recall.")
@@ -58,6 +61,7 @@ def evaluate(
     A match is right if it shares a label with the query. No query meets its own patient or a copy
     of itself, and the table's folds are used if it has any.
     """
+    from ..audit import DuplicateFinder
     from ..datasets import tile_hint
     from ..metrics import evaluate_dataset
 
@@ -73,7 +77,7 @@ def evaluate(
         ):
             say(hint)
         data = inventory.as_bunch()
-        finder = None
+        finder = None if allow_copies else DuplicateFinder(n_jobs=jobs)
         results = evaluate_dataset(
             retrievers, data, k=k, copy_finder=finder, n_jobs=jobs, progress=advance
         )

@@ -1,6 +1,6 @@
 """The inventory of a folder of images, and synthetic phantoms."""
 
-from ._contents import FileContents
+from ._contents import FileContents, Inspector
 from ._folder import load_folder
 from ._inventory import Inventory, make_inventory, take_inventory
 from ._items import Item
@@ -15,6 +15,7 @@ from ._write import write_phantoms
 __all__ = [
     "FileContents",
     "FileLabels",
+    "Inspector",
     "Inventory",
     "Item",
     "Listing",

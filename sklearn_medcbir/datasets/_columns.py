@@ -2,9 +2,11 @@
 
 import re
 import shlex
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from ._cells import NO_VALUE, answer
 from ._sheets import Sheet
 
 # For each role, the headings that take it, best rank first. Two of one rank are ambiguous.
@@ -43,10 +45,6 @@ _DESCRIPTIVE = re.compile(
     r"|laterality|date|year|time|visit|session|notes?|comments?|description|url|source|format|size"
     r"|width|height|weight|bmi|hand(edness)?|race|ethnicity|id|name|index)"
 )
-# What R, pandas and spreadsheets write in a cell with no value.
-NO_VALUE = frozenset(("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "<NA>", "NaT", "NULL", "\\N"))
-_PRESENT = re.compile(r"1([.,]0+)?|true|yes", re.IGNORECASE)
-_ABSENT_OR_UNSURE = re.compile(r"(0|-1)([.,]0+)?|false|no", re.IGNORECASE)
 
 Named = Mapping[str, Sequence[str]]
 Roles = dict[str, list[int]]
@@ -79,6 +77,11 @@ def header_score(named: Named, cells: list[str]) -> int:
     if present.intersection(_VAGUE_FILE_HEADINGS) and "label" in roles:
         roles.add("file")
     return min(len(roles), 2) if roles - {"label"} and len(present) > 1 else 0
+
+
+def names_labels(headings: list[str], named: Named) -> bool:
+    """Whether any heading is one that a column of labels has."""
+    return not _known("label", named).isdisjoint(map(simplify, headings))
 
 
 def _known(role: str, named: Named) -> set[str]:
@@ -152,11 +155,6 @@ def describe_roles(sheet: Sheet, roles: Roles) -> str:
     )
 
 
-def is_present(cell: str) -> bool:
-    """Whether a cell in the column of a finding says that the image shows it."""
-    return bool(_PRESENT.fullmatch(cell))
-
-
 def _has_heading(key: str) -> bool:
     """R and pandas save their row numbers under no heading, or as ``Unnamed: 0``."""
     return not re.fullmatch(r"(unnamed\d+)?", key)
@@ -223,21 +221,20 @@ def _possible_labels(keys: dict[int, str]) -> list[int]:
     ]
 
 
-def _odd_cells(sheet: Sheet, at: int) -> tuple[set[str], set[str]]:
-    """The values of a column, and those among them that say neither yes nor no."""
-    values = {cells[at] for _, cells in sheet.lines} - NO_VALUE
-    return values, {v for v in values if not (is_present(v) or _ABSENT_OR_UNSURE.fullmatch(v))}
-
-
 def _is_finding(sheet: Sheet, at: int) -> bool:
-    values, odd = _odd_cells(sheet, at)
-    return bool(values) and not odd
+    """Whether a column says yes or no in half of its filled cells or more."""
+    counts = Counter(cells[at] for _, cells in sheet.lines if cells[at] not in NO_VALUE)
+    n_answers = sum(count for cell, count in counts.items() if answer(cell) is not None)
+    return 2 * n_answers >= counts.total() > 0
 
 
 def _check_findings(sheet: Sheet, places: list[int]) -> None:
     for at in places:
-        if odd := _odd_cells(sheet, at)[1]:
+        filled = {cells[at] for _, cells in sheet.lines} - NO_VALUE
+        if odd := {cell for cell in filled if answer(cell) is None}:
+            number, cell = next((n, cells[at]) for n, cells in sheet.lines if cells[at] in odd)
             raise ValueError(
-                f"The column {sheet.headings[at]!r} of {sheet.name} holds {min(odd)!r}. Where "
-                "several columns are labels, each holds 1 for present and 0 or nothing for absent."
+                f"Line {number} of {sheet.name} has {cell!r} under {sheet.headings[at]!r}, where "
+                "a finding has 1, 0, -1 or nothing. Correct the cell or, if that column is no "
+                "finding, name each that is with --column label=HEADING."
             )

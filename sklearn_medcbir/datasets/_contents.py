@@ -33,6 +33,9 @@ class FileContents:
         The tiles that hold tissue, if tiles were asked for.
     unread_format : str or None
         If it holds images in a format that is not read, a sentence that names the format.
+    may_pass : bool
+        Whether the failure lies with the disk, the permissions, the memory or a missing library,
+        so that the same file may be read another time.
     """
 
     details: tuple[FrameDetails, ...] = ()
@@ -40,23 +43,34 @@ class FileContents:
     is_mask: bool = False
     tiles: tuple[tuple[int, Box, float], ...] | None = None
     unread_format: str | None = None
+    may_pass: bool = False
 
 
 @dataclass(frozen=True)
 class Inspector:
-    """Opens the files under ``folder``. It is small, so that it can be sent to workers."""
+    """A callable from a file to its :class:`FileContents`. It can be sent to workers.
 
-    folder: Path
+    Parameters
+    ----------
+    folder : pathlib.Path or None
+        The folder that holds the files. With None the files count as chosen one by one, and
+        none is taken for a mask.
+    tile, mpp
+        As for :func:`load_folder`.
+    """
+
+    folder: Path | None
     tile: int | None = None
     mpp: float | None = None
 
     def __call__(self, path: Path) -> FileContents:
         try:
             details = tuple(read_details(path))
-            if details[0].label_map:
-                return FileContents(is_mask=True)
-            if suggests_mask(path.parts[len(self.folder.parts) :]) and looks_like_mask(path):
-                return FileContents(details, is_mask=True)
+            if self.folder is not None:
+                if details[0].label_map:
+                    return FileContents(is_mask=True)
+                if suggests_mask(path.parts[len(self.folder.parts) :]) and looks_like_mask(path):
+                    return FileContents(details, is_mask=True)
             if self.tile is None:
                 return FileContents(details)
             tiles = tuple(
@@ -70,4 +84,6 @@ class Inspector:
         except NotAnImageError:
             return FileContents()
         except ImageReadError as error:
-            return FileContents(failure=error.reason)
+            cause = error.__cause__
+            outside = isinstance(cause, MemoryError | ImportError) or getattr(cause, "errno", None)
+            return FileContents(failure=error.reason, may_pass=bool(outside))

@@ -8,6 +8,7 @@ from sklearn.utils import Bunch
 
 from ..io import PathLike
 from ._inventory import take_inventory
+from ._notes import doubts_about_spelling
 
 
 def load_folder(
@@ -98,4 +99,6 @@ def load_folder(
             f"{inventory.missing[0]!r}. The result's `missing` lists them all.",
             stacklevel=2,
         )
+    for doubt in doubts_about_spelling(inventory.items):
+        warnings.warn(doubt, stacklevel=2)
     return inventory.as_bunch()

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..io import Frame, FrameDetails, Region, anatomical_order
+from ._cells import Value
 from ._contents import FileContents
 from ._crop import Slice, regions_of
 from ._facts import FileFacts
-from ._table import Row, Value
+from ._table import Row
 from ._tables import Label, Said
 
 

@@ -17,7 +17,7 @@ _STORAGE_WORDS = _IMAGE_WORDS.union(
     "data dataset set files raw rawdata sourcedata derivatives part batch fold folder split "  # noqa: SIM905
     "pictures photos frames slices tiles patches volumes scan dicom dicoms dcm nifti nii png pngs "
     "jpg jpgs jpeg jpegimages tif tiff bmp study studies series exam session ses visit anat func "
-    "fmap patients subjects mask masks labels labelstr labelsts".split(),
+    "fmap patients subjects masks labels labelstr labelsts".split(),
 )
 _PERSON = re.compile(
     r"(patient|pat|pt|subject|subj|sub|participant|person|case)[ _-]?(id)?[ _-]?\d+"
@@ -36,7 +36,8 @@ Folders = tuple[str, ...]
 
 
 def _words(name: str) -> list[str]:
-    return re.findall(r"[^\W\d_]+", name.casefold())
+    """The words of a name. ``TrainingData`` has two, and the Decathlon's ``imagesTr`` one."""
+    return re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z][a-z]{2})", " ", name).casefold())
 
 
 def split_name(name: str) -> str | None:

@@ -38,6 +38,11 @@ def _endings(path: str) -> Iterator[str]:
         path = path.partition("/")[2]
 
 
+def _as_number(name: str) -> str:
+    """One key for ``00123`` and for the ``123`` that a spreadsheet or pandas makes of it."""
+    return "\0" + name.lstrip("0") if name.isdigit() else name
+
+
 class _Finder:
     """Finds files by a path from one of ``bases``, or by the end of their path under ``root``."""
 
@@ -56,7 +61,8 @@ class _Finder:
         for path, file in self.exact.items():
             whole, end = path.casefold(), path[self._start :].casefold()
             for key in {whole, *_endings(end)}:
-                for spelling in {key, _EXTENSION.sub("", key)}:
+                stem = _EXTENSION.sub("", key)
+                for spelling in {key, stem, _as_number(stem)}:
                     loose[spelling].append(file)
         return loose
 
@@ -69,7 +75,8 @@ class _Finder:
                 files[path].append(file)
         folders: dict[str, dict[str, list[Path]]] = defaultdict(dict)
         for path, inside in files.items():
-            for key in (path, *_endings(path[self._start :])):
+            number = _as_number(posixpath.basename(path))
+            for key in (path, number, *_endings(path[self._start :])):
                 folders[key.casefold()][path] = inside
         return folders
 
@@ -77,7 +84,7 @@ class _Finder:
         places = self.places(name)
         if exact := [self.exact[place] for place in places if place in self.exact]:
             return exact[:1]
-        keys = map(str.casefold, [*places, name] if anywhere else places)
+        keys = map(str.casefold, [*places, name, _as_number(name)] if anywhere else places)
         found = next((self._loose[key] for key in keys if key in self._loose), [])
         if len(found) > 1:
             least = min(map(self._unlikeliness, found))
@@ -85,7 +92,7 @@ class _Finder:
         return found
 
     def folders(self, name: str) -> dict[str, list[Path]]:
-        keys = map(str.casefold, [*self.places(name), name])
+        keys = map(str.casefold, [*self.places(name), name, _as_number(name)])
         return next((self._folders[key] for key in keys if key in self._folders), {})
 
     def _unlikeliness(self, file: Path) -> tuple[bool, bool]:
@@ -152,6 +159,7 @@ def match_ids(
     by_key = defaultdict(list)
     for row in table.rows:
         by_key[row.key].append(row)
+    numbers = {_as_number(key): key for key in by_key}
 
     def in_header(file: Path) -> list[str | None]:
         if (frame := details.get(file)) is None:
@@ -166,8 +174,11 @@ def match_ids(
         name = plain_path(file.name)
         return [name[: end.start()] for end in re.finditer(r"[ ._-]|$", name)][::-1]
 
+    def key_of(name: str | None) -> str | None:
+        return name if name is None or name in by_key else numbers.get(_as_number(name))
+
     def keys(ids_of: Callable[[Path], Sequence[str | None]]) -> dict[Path, str]:
-        found = ((file, next(filter(by_key.__contains__, ids_of(file)), None)) for file in files)
+        found = ((file, next(filter(None, map(key_of, ids_of(file))), None)) for file in files)
         return {file: key for file, key in found if key}
 
     def n_images(found: dict[Path, str]) -> int:

@@ -1,11 +1,13 @@
 """What a user should be told about an inventory."""
 
+import unicodedata
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from ..io import ImageLoader
+from ..utils.labels import labels_in
 from ._contents import FileContents
 from ._facts import FileFacts
 from ._items import Item
@@ -48,21 +50,22 @@ def notes_on(
         tables = [file for file in found if file.suffix.lower() in (".csv", ".tsv", ".xlsx")]
         if tables := [file for file in tables if file.parent == listing.folder]:
             notes.append(f"Did not use {some(tables, 'table')}. Name a label table with --labels.")
-    return notes + list(_spellings({item.label for item in items}))
+    return notes + doubts_about_spelling(items)
 
 
-def _spellings(labels: Iterable[Any]) -> Iterator[str]:
-    """Notes on labels that may be one label typed in two ways."""
+def doubts_about_spelling(items: Iterable[Item]) -> list[str]:
+    """A note for each set of labels that may be one label typed in several ways."""
     spellings = defaultdict(set)
-    for label in labels:
-        for name in [label] if isinstance(label, str) else label or ():
-            spellings[" ".join(name.casefold().split()).removesuffix(".0")].add(name)
-    for _, names in sorted(spellings.items()):
-        if len(names) > 1:
-            yield (
-                f"The labels {' and '.join(map(repr, sorted(names)))} count as different classes. "
-                "If they are one, spell them alike."
-            )
+    for label in {item.label for item in items}:
+        for name in labels_in(label):
+            plain = unicodedata.normalize("NFKC", name).casefold().replace("_", " ").rstrip(".")
+            spellings[" ".join(plain.split())].add(name)
+    return [
+        f"The labels {' and '.join(map(repr, sorted(names)))} count as different classes. "
+        "If they are one, spell them alike."
+        for _, names in sorted(spellings.items())
+        if len(names) > 1
+    ]
 
 
 def tile_hint(shapes: Iterable[tuple[int, int]], retriever: Any) -> str | None:

@@ -17,9 +17,9 @@ def link_patients(
 ) -> list[str | None]:
     """Name the patient of each image, from all that is known about all images.
 
-    Images show one person if a chain of shared ids joins them. So an empty cell in the table, or
-    an issuer that only some files record, splits nobody. ``7@A`` and ``7@B`` are two people,
-    unless a plain ``7`` could be either.
+    Images show one person if a chain of shared ids joins them. So an empty cell in the table, an
+    id typed in another case, or an issuer that only some files record, splits nobody. ``7@A`` and
+    ``7@B`` are two people, unless a plain ``7`` could be either.
 
     An anonymiser may write one patient id or one study into every file. If that is the only one
     there is, it does not join patients that the table or the headers tell apart.
@@ -62,7 +62,10 @@ def link_patients(
     for found in ids.values():
         for known in found[1:]:
             join(found[0], known)
+    typed: dict[str, _Id] = {}
     for kind, name in list(parents):
+        if kind == _TABLE:
+            join(typed.setdefault(name.casefold(), (kind, name)), (kind, name))
         if kind == _HEADER:
             bare = name.rpartition("@")[0] or name
             if (_HEADER, bare) in parents:

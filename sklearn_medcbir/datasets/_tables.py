@@ -11,10 +11,11 @@ from typing import Any, NamedTuple
 
 from ..io import FrameDetails
 from ..utils.labels import as_label
-from ._columns import Named, simplify
+from ._cells import Value
+from ._columns import Named, names_labels, simplify
 from ._match import Matched, find_masks, match_ids, match_paths
 from ._sheets import Sheet
-from ._table import Row, Table, Value, parse_table, read_cells
+from ._table import Row, Table, parse_table, read_cells
 
 Label = str | tuple[str, ...] | None
 
@@ -83,7 +84,9 @@ class Tables:
         return {file for one in self.serving if one.table.has_labels for file in one.files}
 
     def missing(self) -> list[str]:
-        rows = (row for one in self.serving if one.matched for row in one.matched.missing)
+        """What the tables name and the folder lacks. A mere table of metadata has no say."""
+        tables = [one for one in self.serving if one.table.has_labels or not one.is_guess]
+        rows = (row for one in tables if one.matched for row in one.matched.missing)
         return list(dict.fromkeys(row.key for row in rows))
 
     def source(self, folders_too: bool) -> str:
@@ -129,20 +132,9 @@ def read_tables(
     _check_named(root, [sheet for _, sheet in sheets], named)
     under = _files_under({source.folder for source in sources}, root, files)
     for source, sheet in sheets:
-        path = source.table if isinstance(source.table, Path) else None
         own = named if len(sheets) == 1 else _named_in(sheet, named)
-        table = parse_table(sheet, path, own, boxes=boxes)
-        if table.doubt and not source.is_guess and not table.by_id and not table.has_regions:
-            raise ValueError(table.doubt)
-        beside = [Path(os.path.abspath(path.parent))] if path else []  # noqa: PTH100
-        bases = [source.folder, root, *beside]
-        one = Serving(table, source.folder, under[source.folder], source.is_guess)
-        one = replace(one, masks=find_masks(table, root, one.files, bases))
-        if table.by_id:
-            tables.serving.append(one)
-            continue
-        with _passed_over(tables, source.is_guess and not table.has_labels):
-            tables.add(one, match_paths(table, root, one.files, bases))
+        with _passed_over(tables, source.is_guess and not names_labels(sheet.headings, own)):
+            _serve(tables, source, sheet, under[source.folder], own, boxes)
     for rows in tables.rows().values():  # A contradiction shows before any image is opened.
         combine(rows)
     return tables
@@ -152,6 +144,25 @@ class _Source(NamedTuple):
     table: Any
     folder: Path
     is_guess: bool
+
+
+def _serve(
+    tables: Tables, source: _Source, sheet: Sheet, files: Sequence[Path], named: Named, boxes: bool
+) -> None:
+    """Add a table. One whose rows name files is matched at once, and the others wait for ids."""
+    path = source.table if isinstance(source.table, Path) else None
+    table = parse_table(sheet, path, named, boxes=boxes)
+    # BIDS describes its participants in any number of columns, of which none need be a label.
+    if table.doubt and not source.is_guess and not (path and path.name == "participants.tsv"):
+        raise ValueError(table.doubt)
+    beside = [Path(os.path.abspath(path.parent))] if path else []  # noqa: PTH100
+    bases = [source.folder, tables.root, *beside]
+    masks = find_masks(table, tables.root, files, bases)
+    one = Serving(table, source.folder, files, source.is_guess, masks=masks)
+    if table.by_id:
+        tables.serving.append(one)
+    else:
+        tables.add(one, match_paths(table, tables.root, files, bases))
 
 
 def _find_tables(files: Sequence[Path]) -> list[_Source]:

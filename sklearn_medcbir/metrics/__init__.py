@@ -3,6 +3,7 @@
 from ._dataset import evaluate_dataset
 from ._evaluate import evaluate_retrieval
 from ._interval import compare_retrievers
+from ._located import located_precision
 from ._scorer import retrieval_scorer
 from ._scores import (
     average_retrieval_precision,
@@ -20,6 +21,7 @@ __all__ = [
     "evaluate_dataset",
     "evaluate_retrieval",
     "kimia_accuracies",
+    "located_precision",
     "mean_average_precision",
     "retrieval_f_score",
     "retrieval_ndcg",

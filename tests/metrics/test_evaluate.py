@@ -180,3 +180,36 @@ def test_scikit_learns_own_neighbours_serve(options):
 def test_an_impossible_evaluation_says_why(changes, message):
     with pytest.raises(ValueError, match=message):
         evaluate_retrieval(**{"retriever": L2, "X": X, "y": Y} | changes)
+
+
+def test_a_single_class_is_refused():
+    with pytest.raises(ValueError, match="only one class, 'images'"):
+        evaluate_retrieval(L2, X, ["images"] * 90)
+
+
+@pytest.mark.parametrize("cv", [None, 3])
+@pytest.mark.parametrize(
+    "groups", [None, [f"file:{at}" for at in range(90)], [f"study:{at}" for at in PATIENTS]]
+)
+def test_the_protocol_claims_no_patients_where_none_is_known(groups, cv):
+    protocol = evaluate_retrieval(L2, X, Y, groups=groups, cv=cv).protocol
+    assert "patients not kept apart" in protocol
+    assert "No patient is known for any of the 90 images" in protocol
+    assert "other patients" not in protocol
+    assert "patient out" not in protocol
+
+
+def test_the_protocol_counts_the_images_of_no_known_patient():
+    groups = [f"P{patient}" if at >= 7 else f"file:{at}" for at, patient in enumerate(PATIENTS)]
+    assert "may have met their own: 7." in evaluate_retrieval(L2, X, Y, groups=groups).protocol
+
+
+@pytest.mark.parametrize("cv", [None, 3, KFold(3)])
+@pytest.mark.parametrize("groups", [None, PATIENTS])
+def test_no_query_meets_a_copy_or_the_patient_of_one(groups, cv):
+    copies = np.where(np.arange(90) == 89, 0, np.arange(90))
+    result = evaluate_retrieval(L2, X[copies], Y[copies], groups=groups, copies=copies, cv=cv)
+    apart = copies if groups is None else PATIENTS % 14
+    assert (apart[result.hits] != apart[:, None]).all()
+    assert "did not meet: 2." in result.protocol
+    assert "by a copy: 1." in result.protocol
