@@ -1,5 +1,6 @@
 """An item's pixels and details: frames of files, regions of frames, scans and tiles."""
 
+from ._first_release import reads_differently
 from ._intensity import HU_RANGE, apply_window, display_window
 from ._items import as_list, locate, path_of
 from ._loader import ImageLoader
@@ -56,6 +57,7 @@ __all__ = [
     "read_details",
     "read_image",
     "read_pictures",
+    "reads_differently",
     "split_stacks",
     "tissue_tiles",
     "to_grey",

@@ -139,6 +139,12 @@ def test_flat_pictures_and_time_series(tmp_path):
     assert_array_equal(read_image(tmp_path / "t.nrrd"), np.concatenate(series))
 
 
+def test_the_channels_of_a_voxel_that_is_no_colour_are_volumes(tmp_path):
+    channels = np.stack([STORED, STORED + 1], axis=-1)
+    save_metaimage(tmp_path / "x.mha", channels, DimSize="11 8 5", ElementNumberOfChannels=2)
+    assert_array_equal(read_image(tmp_path / "x.mha"), np.concatenate([VOLUME, VOLUME + 1]))
+
+
 def test_every_form_of_colour_gives_rgb(tmp_path):
     packed = COLOUR.view([(name, "u1") for name in "RGB"])[..., 0]
     save_nifti(packed, tmp_path / "packed.nii")

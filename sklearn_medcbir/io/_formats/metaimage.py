@@ -8,8 +8,8 @@ from typing import BinaryIO
 import metaimageio
 import numpy as np
 
-from .._reader import NoPicture, UnreadFormat
-from .volume import VolumeReader, affine_of, check_length, data_file
+from .._reader import UnreadFormat
+from .volume import VolumeReader, affine_of, check_length, data_file, is_colour
 
 _STORAGE = (
     *("DimSize", "ElementType", "ElementNumberOfChannels", "CompressedData"),
@@ -34,14 +34,15 @@ class MetaImageReader(VolumeReader):
             self.other_files = [self._path]
         shape = [int(length) for length in fields["DimSize"].split()]
         stored, channels = self._stored_type(), int(fields.get("ElementNumberOfChannels", 1))
-        if channels > 1 and (channels not in (3, 4) or stored.kind != "u"):
-            raise NoPicture("it is a warp or a field of vectors, not a picture.")
         n = len(shape)
         axes = self._numbers(("TransformMatrix", "Rotation", "Orientation"), np.eye(n))
         spacing = self._numbers(("ElementSpacing", "ElementSize"), np.ones(n))
         origin = self._numbers(("Offset", "Position", "Origin"), np.zeros(n))
-        voxel = np.dtype((stored, 3)) if channels > 1 else stored
-        self._lay_out(shape, affine_of(axes * spacing[:, None], origin), voxel)
+        affine, self._channels = affine_of(axes * spacing[:, None], origin), channels
+        if is_colour(channels, stored):
+            self._lay_out(shape, affine, np.dtype((stored, 3)))
+        else:
+            self._lay_out([*shape, *[1] * (3 - n), channels], affine, stored)
 
         length, skip = math.prod(shape) * channels * stored.itemsize, fields.get("HeaderSize", 0)
         if fields.get("CompressedData", "").lower() == "true":
@@ -74,4 +75,6 @@ class MetaImageReader(VolumeReader):
             voxels, _ = metaimageio.read(header)
         if self._voxel.shape:
             voxels = voxels[..., :3]
+        elif self._channels > 1:
+            voxels = np.moveaxis(voxels, -1, 0)
         return [voxels.reshape(-1, self._shape[1], self._shape[0], *self._voxel.shape)]

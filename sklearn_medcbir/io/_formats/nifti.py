@@ -14,7 +14,15 @@ from nibabel.nifti2 import Nifti2Header, Nifti2PairHeader
 from nibabel.spm2analyze import Spm2AnalyzeHeader
 
 from .._reader import NoPicture, read_exactly
-from .volume import RAS_TO_LPS, SLAB_BYTES, VolumeReader, check_length, data_file
+from .volume import (
+    NO_PICTURE,
+    RAS_TO_LPS,
+    SLAB_BYTES,
+    VolumeReader,
+    check_length,
+    data_file,
+    is_colour,
+)
 
 _LEAST_SPACING = 1 << 16  # Entry points into gzip must lie further apart than its window.
 _MILLIMETRES = {1: 1000.0, 3: 0.001}  # By the code for metres and for microns.
@@ -58,13 +66,13 @@ class NiftiReader(VolumeReader):
         shape, self._stored = header.get_data_shape(), header.get_data_dtype()
         intent = int(header["intent_code"]) if "intent_code" in header else 0
         components = shape[4] if len(shape) == 5 else 1
-        bytes_of_colour = intent in _VECTORS and self._stored == np.uint8
-        self._planar = components in (3, 4) and (intent in _COLOURS or bytes_of_colour)
+        if intent in _NO_PICTURES:
+            raise NoPicture(NO_PICTURE)
         self._label_map = intent in _LABELS
+        says_colour = components in (3, 4) and intent in _COLOURS
+        self._planar = says_colour or (intent in _VECTORS and is_colour(components, self._stored))
         if self._planar:
             return shape[:4], np.dtype((self._stored, 3))
-        if intent in _NO_PICTURES or (intent == 1007 and components in (2, 3)):
-            raise NoPicture("it is a table, a warp or a field of vectors, not a picture.")
         return shape, np.dtype((np.uint8, 3)) if self._stored.names else self._stored
 
     def _planes(self, file: BinaryIO, first: int, stop: int) -> Iterator[np.ndarray]:

@@ -7,8 +7,7 @@ from typing import Any, BinaryIO
 import nrrd
 import numpy as np
 
-from .._reader import NoPicture
-from .volume import VolumeReader, affine_of, check_length, data_file
+from .volume import VolumeReader, affine_of, check_length, data_file, is_colour
 
 _SPATIAL = ("domain", "space")
 _SIGNS = {"right-anterior": (-1, -1, 1), "ras": (-1, -1, 1), "left-anterior": (1, -1, 1)}
@@ -31,12 +30,9 @@ class NrrdReader(VolumeReader):
         others = [axis for axis in range(len(sizes)) if axis not in space]
         voxel = _type_of(header)
         self._colour: list[int] = []
-        if others and sizes[others[0]] in (2, 3, 4):
-            kind = header.get("kinds", [""] * len(sizes))[others[0]].lower()
-            if sizes[others[0]] > 2 and ("rgb" in kind or ("vector" in kind and voxel == np.uint8)):
-                self._colour, voxel = [others.pop(0)], np.dtype((voxel, 3))
-            elif "vector" in kind and voxel.kind == "f":
-                raise NoPicture("it is a warp or a field of vectors, not a picture.")
+        kind = header["kinds"][others[0]].lower() if others and "kinds" in header else ""
+        if "rgb" in kind or ("vector" in kind and is_colour(sizes[others[0]], voxel)):
+            self._colour, voxel = [others.pop(0)], np.dtype((voxel, 3))
         self._order = [*space, *others][::-1] + self._colour
         affine = affine_of(directions[space], header.get("space origin", np.zeros(3)))
         name = header.get("space", "").lower()

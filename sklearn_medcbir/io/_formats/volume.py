@@ -13,7 +13,7 @@ import numpy as np
 from nibabel.orientations import io_orientation
 
 from ...utils.recent import RecentlyUsed
-from .._reader import COMPLEX, CUT_SHORT, Reader, check_limits, slice_normal
+from .._reader import COMPLEX, CUT_SHORT, NoPicture, Reader, check_limits, slice_normal
 from .._types import FrameDetails, Picture
 from .._units import UnitTally
 from .._values import finish_values, rescale
@@ -33,6 +33,7 @@ _VIEWS = {
     _BACK: ((_BACK, 1), (_HEAD, -1), (_LEFT, 1)),
     _LEFT: ((_LEFT, 1), (_HEAD, -1), (_BACK, 1)),
 }
+NO_PICTURE = "it is a table, a warp or a field of vectors, not a picture."
 RAS_TO_LPS = np.diag([-1.0, -1, 1, 1])
 
 
@@ -170,6 +171,13 @@ class VolumeReader(Reader):
         upright = upright[max(0, -frame) : max(0, len(slab) - frame)]
         count, rows, cols = upright.shape[:3]
         slab[max(0, frame) :][:count, row : row + rows, col : col + cols] = upright
+
+
+def is_colour(n_components: int, dtype: np.dtype) -> bool:
+    """Whether a voxel that is a vector is a colour. If not, each component is a volume."""
+    if n_components in (2, 3) and dtype.kind == "f":
+        raise NoPicture(NO_PICTURE)
+    return n_components in (3, 4) and dtype == np.uint8
 
 
 def affine_of(directions: np.ndarray, origin: np.ndarray) -> np.ndarray:
