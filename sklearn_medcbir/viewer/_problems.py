@@ -10,6 +10,7 @@ from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse, Response
 
 from ..io import ImageReadError
+from ..utils.messages import without_python_remarks
 from ._schema import Error, ErrorKind
 
 _STATUS: dict[ErrorKind, int] = {
@@ -40,12 +41,12 @@ class Problem(HTTPException):
         return JSONResponse(error.model_dump(), self.status_code)
 
 
-def without_folders(text: str, folders: Iterable[Path]) -> str:
-    """A message in which the files of some folders have only their names."""
+def for_page(text: str, folders: Iterable[Path]) -> str:
+    """A message with no remarks for Python, in which files of `folders` have only their names."""
     for folder in sorted(folders, key=lambda folder: -len(folder.parts)):
         if folder != folder.parent:
             text = text.replace(f"{folder}{os.sep}", "").replace(str(folder), "the folder")
-    return text
+    return without_python_remarks(text)
 
 
 def as_problem(error: Exception, folders: Iterable[Path] = ()) -> Problem:
@@ -59,12 +60,12 @@ def as_problem(error: Exception, folders: Iterable[Path] = ()) -> Problem:
         faults = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}." for e in error.errors())
         return Problem("invalid", " ".join(faults))
     if isinstance(error, ImageReadError):
-        reason = without_folders(error.reason, [error.path.parent])
+        reason = for_page(error.reason, [error.path.parent])
         return Problem("unreadable", f"{error.path.name}: {reason}")
     if isinstance(error, ValueError):
-        return Problem("invalid", without_folders(str(error), folders))
+        return Problem("invalid", for_page(str(error), folders))
     if isinstance(error, OSError):
-        return Problem("unavailable", error.strerror or without_folders(str(error), folders))
+        return Problem("unavailable", error.strerror or for_page(str(error), folders))
     return Problem("internal", "The viewer failed. The terminal of medcbir serve says why.")
 
 

@@ -14,7 +14,7 @@ from ..utils.csv_files import write_csv
 from . import _schema as schema
 from ._archive import find_item, item_fields
 from ._pictures import frame_of
-from ._problems import Problem, as_problem, without_folders
+from ._problems import Problem, as_problem, for_page
 
 Format = Literal["json", "csv"]
 
@@ -46,7 +46,7 @@ def search_index(
     return schema.Matches(
         matches=[_describe(match) for match in matches],
         other_patients=other_patients,
-        notes=[without_folders(note, folders) for note in matches.notes],
+        notes=[for_page(note, folders) for note in matches.notes],
     )
 
 

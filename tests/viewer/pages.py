@@ -54,8 +54,8 @@ def expect_matches(page, matches):
     expect(page.locator(".match .marks > span")).to_have_text(
         [f"{m.distance:.3f}" for m in matches]
     )
-    names = [match.path.name for match in matches]
-    expect(page.locator(".match .caption")).to_contain_text(names)
+    names = page.locator(".match .open").evaluate_all("(cards) => cards.map((card) => card.title)")
+    assert names == [match.path.name for match in matches]
 
 
 def drop(page, files):

@@ -155,7 +155,7 @@ def test_search_by_a_slice_and_its_options(visit, scans, query):
 def test_a_drawn_box_steered_restored_and_saved(visit, scans, query, browser):
     page, box = visit(scans, address_of(query) + "&per=none"), (30, 28, 60, 62)
     picture = screen(page)
-    page.get_by_role("button", name="Box").click()
+    page.get_by_role("button", name="Box", exact=True).click()
     drag(page, point_of(picture, query.shape, 60, 62), point_of(picture, query.shape, 30, 28))
     region = Region(query.image, box)
     expect_matches(page, plain := found(scans, region, one_per=None))
@@ -241,7 +241,7 @@ def test_a_click_on_a_slide_searches_by_a_tile(visit, slides):
     page = visit(slides)
     page.locator("a.card").first.click()
     picture = screen(page)
-    page.get_by_role("button", name="Box").click()
+    page.get_by_role("button", name="Box", exact=True).click()
     page.mouse.click(*point_of(picture, SLIDE_SHAPE, 10, 10))
     expect(page).to_have_url(re.compile("box=0,0,256,256"))
     page.locator(".match .open").last.click()

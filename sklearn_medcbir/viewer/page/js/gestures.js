@@ -5,7 +5,8 @@ import { boxAround, boxBetween, centreOf, sizeOf } from "./geometry.js";
 
 export const ZOOM_STEP = 1.4;
 const WHEEL_PER_SLICE = 40;
-const LEAST_BOX = 4;
+const LEAST_BOX = 4; // In pixels of the frame.
+const SLIP = 5; // In pixels of the screen.
 const ARROWS = { ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1] };
 
 const difference = (a, b) => a.map((value, axis) => value - b[axis]);
@@ -27,6 +28,7 @@ export function listenToPointer(pane) {
     const point = pointOf(event);
     drag = { tool, last: point, corner: stage.view.toFrame(point) };
     stage.draft = null;
+    pane.isDragging = true;
     stage.canvas.setPointerCapture(event.pointerId);
     screen.focus();
   });
@@ -42,14 +44,16 @@ export function listenToPointer(pane) {
     stage.redraw();
   });
   stage.canvas.addEventListener("pointerleave", () => pane.showValueAt(null));
-  stage.canvas.addEventListener("pointercancel", () => (drag = null));
+  stage.canvas.addEventListener("lostpointercapture", () => {
+    [drag, stage.draft, pane.isDragging] = [null, null, false];
+    stage.redraw();
+  });
   stage.canvas.addEventListener("pointerup", () => {
-    if (drag?.tool === "box") {
-      // On a slide, a click stands for a box of a tile's size.
-      if (!stage.draft && stage.stack.tiled) stage.draft = tileAround(stage, drag.corner);
-      finishBox(pane);
-    }
-    drag = null;
+    if (drag?.tool !== "box") return;
+    // On a slide, a click stands for a box of a tile's size. The hand may slip in a click.
+    const isClick = !stage.draft || Math.max(...sizeOf(stage.draft)) * stage.view.zoom < SLIP;
+    if (isClick) stage.draft = stage.stack.tiled ? tileAround(stage, drag.corner) : null;
+    finishBox(pane);
   });
   stage.canvas.addEventListener(
     "wheel",

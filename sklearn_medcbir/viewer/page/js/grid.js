@@ -127,7 +127,7 @@ function nothing() {
 
 function cardOf({ item, n_items }, place) {
   const href = addressOf({ item: item.id, check: item.check });
-  const below = [item.patient, item.modality, item.labels.length > 0 && item.name];
+  const below = [item.patient ?? (item.labels.length > 0 && item.name), item.modality];
   return el(
     "a.card",
     { href, title: item.name, draggable: false, onfocus: () => (focused = place) },

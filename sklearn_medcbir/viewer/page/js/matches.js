@@ -40,7 +40,7 @@ export function highlight(reference) {
 function cardOf(match, window) {
   const reference = referenceOf(match);
   const facts = factsOf(match)
-    .map((fact) => fact.join(" "))
+    .map((fact) => fact.join("\u00a0"))
     .join(" · ");
   const onkeydown = (event) => {
     const kind = { l: "like", u: "unlike" }[event.key.toLowerCase()];
@@ -52,7 +52,7 @@ function cardOf(match, window) {
     { "data-reference": writeReference(reference), onkeydown },
     el(
       "button.open",
-      { type: "button", onclick, "data-key": match.rank, title: "Open beside the query" },
+      { type: "button", onclick, "data-key": match.rank, title: match.name },
       thumbnail(match, { box: match.box, window }),
       el("span.badge.rank", {}, String(match.rank)),
       el(
@@ -62,8 +62,8 @@ function cardOf(match, window) {
         match.patient && el("span", { title: match.patient }, icon("patient"), match.patient),
         match.run &&
           el("span", {}, icon("layers"), count(match.run_length, match.box ? "image" : "slice")),
-        facts && el("span.faint", { title: facts }, facts),
-        match.labels.length > 0 && el("span.faint", { title: match.name }, match.name),
+        !match.patient && match.labels.length > 0 && el("span.faint", {}, match.name),
+        facts && el("span.faint.facts-in-brief", { title: facts }, facts),
       ),
     ),
     el(

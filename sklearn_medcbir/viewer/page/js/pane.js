@@ -11,6 +11,7 @@ const TOOLS = { move: "Move the image", window: "Drag to set window and level", 
 export class Pane {
   stage = new Stage();
   tool = "move";
+  isDragging = false;
   run = null; // The places of the first and last slice of a run.
   #title = el("h2");
   #counter = el("span.corner.top.left");

@@ -1,14 +1,19 @@
 // The choice of what to search by: the image in view, a box on it, or a run of slices.
 
 import { ask, current } from "./address.js";
-import { button, byId, clamp, el, icon, isTyping, refill } from "./dom.js";
+import { button, byId, clamp, el, fill, icon, isTyping, refill } from "./dom.js";
 import { beginBox } from "./gestures.js";
 
 export class QueryBar {
   #shown = null;
+  // These lie in the pane and take no room of their own, so the image never moves under a drag.
+  #controls = el("div.query-controls");
+  #hint = el("p.box-hint", { role: "status" });
 
   constructor(pane) {
     this.pane = pane;
+    pane.element.querySelector("header").append(this.#controls);
+    pane.screen.append(this.#hint);
     pane.stage.addEventListener("change", () => this.#update());
     pane.screen.addEventListener("keydown", (event) => {
       if (event.defaultPrevented || event.target !== pane.screen) return;
@@ -54,21 +59,14 @@ export class QueryBar {
   }
 
   #update() {
-    const { stack, slice, draft } = this.pane.stage;
+    const { stack, slice } = this.pane.stage;
     const state = current();
     const mode = this.pane.tool === "box" || state.box ? "box" : state.scan ? "scan" : "image";
     const isElsewhere = mode === "image" && slice.id !== state.item;
     const isScan = stack.slices.length > 1;
     const run = stack.placesOf(state.run);
-    const shown = String([
-      mode,
-      isElsewhere,
-      isScan,
-      stack.tiled,
-      run,
-      Boolean(draft),
-      this.pane.tool,
-    ]);
+    const hint = this.pane.tool === "box" && boxHint(this.pane);
+    const shown = String([mode, isElsewhere, isScan, stack.tiled, run, hint]);
     if (shown === this.#shown) return;
     this.#shown = shown;
     const choice = (name, symbol, label, onclick) =>
@@ -85,27 +83,32 @@ export class QueryBar {
     );
     const here = button("Search with this slice", () => this.#byImage(), { class: "primary" });
     refill(
-      byId("query-help"),
+      this.#controls,
       isElsewhere && here,
-      mode === "box" && this.pane.tool === "box" && el("span.faint", {}, boxHint(stack, draft)),
-      mode === "scan" && isScan && [this.#end(0, "From", run), this.#end(1, "to", run)],
+
+      mode === "scan" && isScan && [this.#end(0, run), this.#end(1, run)],
     );
+    fill(this.#hint, hint);
   }
 
-  #end(end, word, run) {
+  #end(end, run) {
     const name = ["First", "Last"][end];
     const onchange = ({ target }) => this.#moveEnd(end, target.valueAsNumber - 1);
     const field = { type: "number", min: 1, value: run[end] + 1, onchange, "data-key": name };
     const label = ["Start here", "End here"][end];
-    return [
-      el("label", {}, word, el("input", { ...field, "aria-label": `${name} slice` })),
+    return el(
+      "div.segments",
+      {},
       button(label, () => this.#moveEnd(end, this.pane.stage.place), { "data-key": label }),
-    ];
+      el("input", { ...field, "aria-label": `${name} slice`, title: `${name} slice` }),
+    );
   }
 }
 
-function boxHint(stack, draft) {
-  if (draft) return "Arrows move the box, Shift and arrows size it, and Enter searches.";
+function boxHint({ stage: { stack, draft, mark }, isDragging }) {
+  if (isDragging) return null;
+  if (draft) return "Arrows move it. Shift and arrows size it. Enter searches.";
+  if (mark && current().box) return null;
   return stack.tiled
     ? "Click the tissue, or drag a box around it."
     : "Drag a box around the finding.";
