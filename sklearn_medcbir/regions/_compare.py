@@ -7,7 +7,8 @@ import numpy as np
 from ._template import Places, Template, position_cost
 
 _STRETCHES = np.array(list(product([0.86, 1, 1.16], repeat=2)))
-_CHANCE = 0.3
+# As for the scales of the first look, a score grows with this power of the size.
+_CHANCE = 0.5
 
 
 class Comparer:

@@ -1,26 +1,26 @@
 """A search by a box, from the shortlist to the ranked places."""
 
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+import zlib
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..io import Region, read_pictures
 from ..neighbors import steered_distances
-from ..utils.batches import map_batches
 from ..utils.parallel import one_blas_thread
 from ..utils.validation import check_integer
 from ._background import Background
 from ._compare import Comparer
 from ._maps import MAP_SIDE, PIXELS_IN_CELL, describe_frame, summarize, to_boxes, to_places
+from ._rough import RoughScorer
+from ._shortlist import Frames, ReadMaps, shortlist_rows
 from ._slide import SHARES, Slider, choose_share
 from ._template import Places, Template
 
-ReadMaps = Callable[[np.ndarray], np.ndarray]
-
-SHORTLIST = 512
-_SECOND_LOOK = 96
+SHORTLIST = 320
+_SECOND_LOOK = 64
 _SAMPLE = 64
 _BATCH = 32
 # How far the pattern is moved away from the examples that are unlike what is wanted.
@@ -52,8 +52,9 @@ class Found(NamedTuple):
 class BoxFinder:
     """Find the places that look like a box, in maps that may be far larger than memory.
 
-    Only the summaries are held. They give a shortlist of frames, whose maps are then read. The
-    query is slid over each of those at three sizes, and the best places get a second look.
+    Only the summaries are held. They choose the maps to read, and a rough search of those
+    gives a shortlist. The query is slid over the shortlist at three sizes, and the best places get
+    a second look.
 
     Parameters
     ----------
@@ -73,7 +74,7 @@ class BoxFinder:
     """
 
     def __init__(self, summaries: np.ndarray) -> None:
-        self._summaries = summaries
+        self._summaries = np.ascontiguousarray(summaries)
         self._backgrounds: tuple[Background, Background] | None = None
 
     def find(
@@ -107,8 +108,8 @@ class BoxFinder:
             Boxes that steer the search towards them and away from them.
         surroundings : float, default=None
             The share of the box's surroundings in the score. None lets the matches decide.
-        shortlist : int or None, default=512
-            How many maps to read, though never fewer than ``4 * k``. None reads them all.
+        shortlist : int or None, default=320
+            How many frames to search in full, though never fewer than ``4 * k``. None is all.
         n_jobs : int, default=None
             The number of threads.
 
@@ -123,34 +124,31 @@ class BoxFinder:
         if not len(rows):
             return Found(rows, np.empty(0, np.float32), np.empty((0, 4), np.int64))
         _warn_if_too_small(query)
-        examples = [query, *like, *unlike]
+        frames, examples = Frames(read_maps, k, groups, n_jobs), [query, *like, *unlike]
         liked = np.arange(len(examples)) <= len(like)
         with one_blas_thread():
             fine, coarse = self._measure(read_maps)
             if shortlist is not None and len(rows) > (length := max(shortlist, 4 * k)):
-                template = _template(examples, liked, lambda maps: coarse.features(summarize(maps)))
-                rows = self._shortlist(template, coarse, rows, length, k, groups, n_jobs)
-            template = _template(examples, liked, lambda maps: fine.features(maps["cells"]))
-            shares = SHARES if surroundings is None else np.float32([surroundings])
-            peaks = _slide(Slider(template, shares), fine, _read(read_maps, rows), n_jobs)
-            which = choose_share(peaks, template.centre) if surroundings is None else 0
-            best = _best(-peaks["score"][:, which], rows, max(_SECOND_LOOK, 2 * k), k, groups)
-            rows, peaks = rows[best], peaks[best, which]
-            comparer = Comparer(template, shares[which])
-            distances, boxes = _look_again(comparer, fine, _read(read_maps, rows), peaks)
-            if len(examples) > 1:
-                distances = steered_distances(
-                    comparer.distances(template.examples), distances, liked
+                scorers = (
+                    RoughScorer(_template(examples, liked, coarse, cells), coarse)
+                    for cells in (summarize, _cells)
                 )
+                rows = shortlist_rows(frames, self._summaries, rows, length, *scorers)
+            template = _template(examples, liked, fine, _cells)
+            rows, peaks, share = _first_look(frames, rows, template, fine, surroundings)
+            comparer = Comparer(template, share)
+            distances, boxes = _second_look(frames, rows, peaks, comparer, fine)
+            if len(examples) > 1:
+                among = comparer.distances(template.examples)
+                distances = steered_distances(among, distances, liked)
         distances = distances.ravel()
-        best = _best(distances, rows, k, k, groups)
+        best = frames.best(distances, rows, k)
         return Found(rows[best], distances[best], boxes[best])
 
     def _measure(self, read_maps: ReadMaps) -> tuple[Background, Background]:
         """The backgrounds of maps and of summaries, from a sample that ignores the rows' order."""
         if self._backgrounds is None:
-            bytes_ = self._summaries.reshape(len(self._summaries), -1)[:, 5::83]
-            lots = bytes_ @ (np.arange(1, bytes_.shape[1] + 1, dtype=np.uint32) ** 3 * 0x9E3779B1)
+            lots = [zlib.crc32(summary[0]) for summary in self._summaries]
             rows = np.argsort(lots, kind="stable")[:_SAMPLE]
             self._backgrounds = (
                 Background.of(read_maps(rows)["cells"], local=True),
@@ -158,71 +156,51 @@ class BoxFinder:
             )
         return self._backgrounds
 
-    def _shortlist(
-        self,
-        template: Template,
-        background: Background,
-        rows: np.ndarray,
-        length: int,
-        k: int,
-        groups: np.ndarray | None,
-        n_jobs: int | None,
-    ) -> np.ndarray:
-        """The surroundings have no weight yet, so take the best with them and without in turns."""
-        from ._shortlist import rough_scores  # A small archive need not wait for Numba.
 
-        scores = rough_scores(self._summaries, rows, template, background, SHARES[2], n_jobs)
-        turns = np.column_stack([_best(-column, rows, length, k, groups) for column in scores.T])
-        _, firsts = np.unique(turns, return_index=True)
-        return rows[np.sort(turns.flat[np.sort(firsts)[:length]])]
+def _cells(maps: np.ndarray) -> np.ndarray:
+    return maps["cells"]
 
 
 def _template(
-    examples: list[Example], liked: np.ndarray, features: Callable[[np.ndarray], np.ndarray]
+    examples: list[Example],
+    liked: np.ndarray,
+    background: Background,
+    cells: Callable[[np.ndarray], np.ndarray],
 ) -> Template:
     maps = np.stack([example.map for example in examples])
-    places = Places(features(maps), *to_places([box for _, box in examples], maps["shape"]))
-    return Template(places, np.where(liked, 1 / liked.sum(), -_REPULSION / max(1, (~liked).sum())))
+    centres, sizes = to_places([example.box for example in examples], maps["shape"])
+    shares = np.where(liked, 1 / liked.sum(), -_REPULSION / max(1, (~liked).sum()))
+    return Template(Places(background.features(cells(maps)), centres, sizes), shares)
 
 
-def _read(read_maps: ReadMaps, rows: np.ndarray) -> Iterator[np.ndarray]:
-    return (read_maps(rows[at : at + _BATCH]) for at in range(0, len(rows), _BATCH))
+def _first_look(
+    frames: Frames,
+    rows: np.ndarray,
+    template: Template,
+    background: Background,
+    surroundings: float | None,
+) -> tuple[np.ndarray, np.ndarray, float]:
+    """The rows that deserve a second look, the peak in each, and the surroundings' share."""
+    shares = SHARES if surroundings is None else np.float32([surroundings])
+    slider = Slider(template, shares)
+    peaks = frames.apply(lambda cells: slider.peaks(background.features(cells)), rows, _BATCH)
+    which = choose_share(peaks, template.centre) if surroundings is None else 0
+    best = frames.best(-peaks["score"][:, which], rows, max(_SECOND_LOOK, 2 * frames.k))
+    return rows[best], peaks[best, which], shares[which]
 
 
-def _slide(
-    slider: Slider, background: Background, batches: Iterator[np.ndarray], n_jobs: int | None
-) -> np.ndarray:
-    def work(batch: list[np.ndarray]) -> np.ndarray:
-        return slider.peaks(background.features(batch[0]["cells"]))
-
-    return np.concatenate(list(map_batches(work, batches, n_jobs=n_jobs, batch_size=1)))
-
-
-def _look_again(
-    comparer: Comparer, background: Background, batches: Iterator[np.ndarray], peaks: np.ndarray
+def _second_look(
+    frames: Frames, rows: np.ndarray, peaks: np.ndarray, comparer: Comparer, background: Background
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The distances of each example to the peaks, and the peaks' boxes."""
+    """The distance of each example to each peak, and the peaks' boxes."""
     distances, boxes = [], []
-    for maps, part in zip(batches, np.split(peaks, range(_BATCH, len(peaks), _BATCH)), strict=True):
+    parts = np.split(peaks, range(_BATCH, len(peaks), _BATCH))
+    for maps, part in zip(frames.read(rows, _BATCH), parts, strict=True):
         found = Places(background.features(maps["cells"]), part["centre"], part["size"])
         found = comparer.resize(found)
         distances.append(comparer.distances(found))
         boxes.append(to_boxes(found.centres, found.sizes, maps["shape"].astype(np.int64)))
     return np.hstack(distances), np.vstack(boxes)
-
-
-def _best(
-    costs: np.ndarray, rows: np.ndarray, n: int, k: int, groups: np.ndarray | None
-) -> np.ndarray:
-    """The places of the ``n`` lowest costs. No group takes more than one ``k``-th of them."""
-    order = np.argsort(costs, kind="stable")
-    if groups is None:
-        return order[:n]
-    members = groups[rows[order]]
-    by_group = np.argsort(members, kind="stable")
-    ranks = np.empty_like(order)
-    ranks[by_group] = np.arange(len(order)) - np.searchsorted(members[by_group], members[by_group])
-    return order[ranks < n // k][:n]
 
 
 def _warn_if_too_small(query: Example) -> None:

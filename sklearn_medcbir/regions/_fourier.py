@@ -1,7 +1,7 @@
 """Correlating filters with maps through their spectra.
 
-On a grid this small, a Fourier transform is about twice as quick as a matrix product as it is by
-``scipy.fft``, and it computes only the cells that are wanted.
+The transforms are matrix products. On a grid this small that is quicker than ``scipy.fft``, and it
+spends nothing on the margin.
 """
 
 import numpy as np

@@ -30,8 +30,8 @@ PIXELS_IN_CELL = 4
 
 _LEAST_SHARE = 0.25  # Of a summary's cell, that must lie in the frame.
 _POOLING = 0.45  # The deviation of the Gaussian that averages over a cell, in cells.
-# Soft tissue takes a tenth of the Hounsfield range but holds most findings, so it is spread out.
-_HU_CURVE = ((HU_RANGE[0], -200, 300, HU_RANGE[1]), (0, 0.25, 0.85, 1))
+# Most findings lie in this quarter of the Hounsfield range, so it gets half of the scale on top.
+_SOFT_TISSUE = (-200, 300)
 _FAINTEST_EDGE = 0.001
 _ANGLES = np.arange(8) * np.pi / 4
 _DIRECTIONS = np.stack([np.sin(_ANGLES), np.cos(_ANGLES)], axis=1).astype(np.float32)
@@ -129,8 +129,8 @@ def _pixels(picture: Picture, size: np.ndarray) -> np.ndarray:
     [pixels] = loader.transform([picture])
     if picture.details.unit != "hu":
         return pixels
-    units, levels = _HU_CURVE
-    return np.interp(pixels, np.interp(units, HU_RANGE, (0, 1)), levels).astype(np.float32)
+    low, high = np.interp(_SOFT_TISSUE, HU_RANGE, (0, 1)).tolist()
+    return (pixels + (pixels.clip(low, high) - low) / (high - low)) / 2
 
 
 def _channels(pixels: np.ndarray, extent: np.ndarray) -> np.ndarray:
@@ -146,10 +146,10 @@ def _channels(pixels: np.ndarray, extent: np.ndarray) -> np.ndarray:
     turn = np.float32(2 * np.pi) * grey
     channels[KINDS["tones"]] = _pool(np.stack([np.cos(turn), np.sin(turn)]), extent)
     gradient = np.stack(np.gradient(grey))
-    along = np.tensordot(_DIRECTIONS, gradient, 1).clip(0)
-    # The cube of the cosine gives each edge to the directions nearest to its own.
+    gradient /= np.cbrt(np.square(gradient).sum(axis=0) + np.float32(1e-8))
+    along = np.maximum(np.tensordot(_DIRECTIONS, gradient, 1), 0)
+    # This is each edge's strength times the cube of a cosine, which favours the nearest direction.
     along *= along * along
-    along /= np.square(gradient).sum(axis=0) + np.float32(1e-8)
     # The fourth root keeps bone and air from drowning the faint edges of soft tissue.
     strength = np.sqrt(np.sqrt(_pool(along, extent) + _FAINTEST_EDGE))
     channels[KINDS["edges"]] = np.tensordot(_HARMONICS, strength, 1)

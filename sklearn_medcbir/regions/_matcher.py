@@ -11,7 +11,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from ..io import Region, as_list, locate, read_pictures
-from ..metrics._located import located_precision
+from ..metrics import located_precision
 from ..utils.batches import map_batches
 from ..utils.labels import UNLABELLED, encode_groups, encode_label_sets
 from ..utils.pickling import public
@@ -35,8 +35,8 @@ class RegionMatcher(BaseEstimator):
         How much the surroundings of the box and its place in the frame count, from 0 to 1. They
         help to find an organ, and mislead for a cell or a lesion that could lie anywhere.
         ``"auto"`` tells these apart for each query, from what it finds.
-    shortlist : int or None, default=512
-        In a larger gallery, a rough search chooses this many frames for the full one. None
+    shortlist : int or None, default=320
+        In a larger gallery, rough searches choose this many frames for the full one. None
         searches all frames in full.
     n_jobs : int, default=None
         The number of workers. -1 uses all cores.

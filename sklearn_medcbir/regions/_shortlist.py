@@ -1,110 +1,80 @@
-"""A rough score for every frame, from its summary, by which a search chooses the maps to read."""
+"""Choosing the frames that a search looks at in full."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from ..utils.jit import kernel
+from ..utils.batches import map_batches
 from ..utils.parallel import run_in_threads
-from ._background import Background
-from ._maps import N_CHANNELS, OUTSIDE, SUMMARY_SIDE
-from ._template import Template, position_cost
+from ._rough import RoughScorer
 
-_CELLS = SUMMARY_SIDE**2
-# A filter is cut down to its strongest cells, and to its strongest mixtures of channels.
-_N_TAPS, _RANK = 40, 6
+ReadMaps = Callable[[np.ndarray], np.ndarray]
+
+# Summaries blur a small box, so they choose this many times more frames than are wanted.
+_WIDENING = 8
 
 
-def rough_scores(
+@dataclass(frozen=True)
+class Frames:
+    """Where the maps of a search come from, and how many it wants of them."""
+
+    read_maps: ReadMaps
+    k: int
+    groups: np.ndarray | None
+    n_jobs: int | None
+
+    def read(self, rows: np.ndarray, size: int) -> Iterator[np.ndarray]:
+        return (self.read_maps(rows[at : at + size]) for at in range(0, len(rows), size))
+
+    def apply(self, function: Callable[[Any], Any], rows: np.ndarray, size: int) -> np.ndarray:
+        """Call a function on the maps' cells, ``size`` maps at a time, and join the results."""
+        results = map_batches(
+            lambda batch: function(batch[0]["cells"]),
+            self.read(rows, size),
+            n_jobs=self.n_jobs,
+            batch_size=1,
+        )
+        return np.concatenate(list(results))
+
+    def best(self, costs: np.ndarray, rows: np.ndarray, n: int) -> np.ndarray:
+        """The places of the ``n`` lowest costs. No group takes more than one ``k``-th of them."""
+        order = np.argsort(costs, kind="stable")
+        if self.groups is None:
+            return order[:n]
+        members = self.groups[rows[order]]
+        by_group = np.argsort(members, kind="stable")
+        members, ranks = members[by_group], np.empty_like(order)
+        ranks[by_group] = np.arange(len(order)) - np.searchsorted(members, members)
+        return order[ranks < n // self.k][:n]
+
+
+def shortlist_rows(
+    frames: Frames,
     summaries: np.ndarray,
     rows: np.ndarray,
-    template: Template,
-    background: Background,
-    share: float,
-    n_jobs: int | None,
+    length: int,
+    coarse: RoughScorer,
+    fine: RoughScorer,
 ) -> np.ndarray:
-    """The best score in each of ``rows``, for the box alone and with a share of surroundings."""
-    inside, around = template.filters().reshape(2, N_CHANNELS, -1)
-    filters = np.stack([inside, (1 - share) * inside + share * around])
-    turn = np.linalg.svd(filters[1] @ filters[1].T)[0].T
-    filters = (turn @ filters)[:, :_RANK]
-    taps = np.argsort(-np.square(filters).sum(axis=1), kind="stable")[:, :_N_TAPS]
-    weights = np.take_along_axis(filters, taps[:, None], axis=2).swapaxes(1, 2)
-    down, across = np.subtract(np.divmod(taps, 2 * template.radius + 1), template.radius)
-    cost = position_cost(template.grid(), template.centre).ravel()
-    arguments = (
-        np.ascontiguousarray(summaries).reshape(len(summaries), N_CHANNELS, _CELLS),
-        background.mean,
-        np.ascontiguousarray(turn @ background.matrix, np.float32),
-        np.float32(background.floor),
-        _CELLS + down * SUMMARY_SIDE + across,
-        np.ascontiguousarray(weights, np.float32),
-        np.outer([0, -share], cost).astype(np.float32),
-    )
-    scores = np.empty((len(rows), 2), np.float32)
+    """Narrow ``rows`` down to ``length``: by their summaries, and then by their maps."""
+    overall = np.empty((len(rows), 2), np.float32)
 
     def work(start: int, stop: int) -> None:
-        _score(rows[start:stop], *arguments, scores[start:stop])
+        overall[start:stop] = coarse.scores(summaries, rows[start:stop])
 
-    run_in_threads(work, len(rows), n_jobs)
-    return scores
+    run_in_threads(work, len(rows), frames.n_jobs)
+    kept = _in_turns(frames, overall, rows, _WIDENING * length)
+    rows, overall = rows[kept], overall[kept]
+    scores = frames.apply(lambda cells: fine.scores(cells, np.arange(len(cells))), rows, 128)
+    # The few cells of a rough filter reach further into the surroundings on the coarser grid.
+    scores[:, 1] += overall[:, 1]
+    return rows[_in_turns(frames, scores, rows, length)]
 
 
-@kernel(fastmath=True)
-def _score(
-    rows: np.ndarray,
-    summaries: np.ndarray,
-    mean: np.ndarray,
-    matrix: np.ndarray,
-    floor: float,
-    starts: np.ndarray,
-    weights: np.ndarray,
-    priors: np.ndarray,
-    scores: np.ndarray,
-) -> None:
-    """Make each summary's features as ``Background.features`` does, and slide the filters.
-
-    The rows of a summary lie end to end between two runs of zeros, so that a filter's cell is one
-    offset. Past the side of the frame it meets the next row, which only adds a little noise.
-    """
-    features = np.zeros((_RANK, 3 * _CELLS), np.float32)
-    centred = np.empty((N_CHANNELS, _CELLS), np.float32)
-    whitened = np.empty((N_CHANNELS, _CELLS), np.float32)
-    totals = np.empty(_CELLS, np.float32)
-    for at in range(len(rows)):
-        summary = summaries[rows[at]]
-        for channel in range(N_CHANNELS):
-            for cell in range(_CELLS):
-                value = summary[channel, cell]
-                centred[channel, cell] = (np.float32(value) - mean[channel]) * (value != OUTSIDE)
-        for out in range(N_CHANNELS):
-            for cell in range(_CELLS):
-                total = np.float32(0)
-                for channel in range(N_CHANNELS):
-                    total += matrix[out, channel] * centred[channel, cell]
-                whitened[out, cell] = total
-        for cell in range(_CELLS):
-            total = floor
-            for channel in range(N_CHANNELS):
-                total += whitened[channel, cell] * whitened[channel, cell]
-            totals[cell] = np.float32(1) / np.sqrt(total)
-        for channel in range(_RANK):
-            for cell in range(_CELLS):
-                features[channel, _CELLS + cell] = whitened[channel, cell] * totals[cell]
-        for which in range(len(weights)):
-            for cell in range(_CELLS):
-                totals[cell] = priors[which, cell]
-            for tap in range(weights.shape[1]):
-                w0, w1, w2, w3, w4, w5 = weights[which, tap]
-                if w0 == 0:  # A small box has few cells.
-                    break
-                start = np.uint64(starts[which, tap])
-                for cell in range(_CELLS):
-                    i = start + np.uint64(cell)
-                    totals[cell] += (
-                        (w0 * features[0, i] + w1 * features[1, i])
-                        + (w2 * features[2, i] + w3 * features[3, i])
-                        + (w4 * features[4, i] + w5 * features[5, i])
-                    )
-            best = totals[0]
-            for cell in range(_CELLS):
-                best = max(best, totals[cell])
-            scores[at, which] = best
+def _in_turns(frames: Frames, scores: np.ndarray, rows: np.ndarray, n: int) -> np.ndarray:
+    """The surroundings have no share yet, so take the best without them and with them in turns."""
+    turns = np.column_stack([frames.best(-column, rows, n) for column in scores.T]).ravel()
+    firsts = np.sort(np.unique(turns, return_index=True)[1])
+    return np.sort(turns[firsts[:n]])

@@ -7,7 +7,7 @@ from ._maps import MAP_SIDE
 from ._template import Template, nearness, position_cost
 
 # The shares that the surroundings can get. The last one only serves to choose among the others.
-SHARES = np.float32([0.1, 0.3, 0.55, 0.75])
+SHARES = np.float32([0.1, 0.35, 0.6, 0.75])
 PEAK = np.dtype(
     [
         ("score", np.float32),
@@ -73,5 +73,5 @@ def choose_share(peaks: np.ndarray, centre: np.ndarray) -> int:
     by_box, *_, by_both, by_surroundings = np.take_along_axis(peaks, order, axis=0).T
     recur = nearness(by_surroundings["centre"], centre).mean()
     predict = by_both["inside"].mean() / max(by_box["inside"].mean(), 1e-6)
-    trust = np.interp(recur, (0.3, 0.6), (0, 1)) * np.interp(predict, (0.6, 0.8), (0, 1))
+    trust = np.interp(recur, (0.35, 0.6), (0, 1)) * np.interp(predict, (0.57, 0.77), (0, 1))
     return round(2 * float(trust))
