@@ -1,7 +1,9 @@
+from . import audit as audit
 from . import datasets as datasets
 from . import io as io
 from . import metrics as metrics
 from . import plotting as plotting
+from .audit import DuplicateFinder as DuplicateFinder
 from .compose import BatchedTransformer as BatchedTransformer
 from .compose import BlockSelector as BlockSelector
 from .compose import BlockUnion as BlockUnion
@@ -36,6 +38,7 @@ from .index import Match as Match
 from .io import ImageLoader as ImageLoader
 from .neighbors import HistogramIntersectionNeighbors as HistogramIntersectionNeighbors
 from .neighbors import retrieve as retrieve
+from .regions import RegionMatcher as RegionMatcher
 from .scattering import ScatteringTransformer as ScatteringTransformer
 
 __version__: str
