@@ -5,7 +5,8 @@ from pathlib import Path
 
 project = tomllib.loads(Path("pyproject.toml").read_text(encoding="utf-8"))["project"]
 extras = project["optional-dependencies"]
-for requirement in (*project["dependencies"], *extras["deep"], *extras["dask"], *extras["test"]):
+tested = ("approximate", "dask", "deep", "test", "viewer")
+for requirement in (*project["dependencies"], *(one for name in tested for one in extras[name])):
     # The lowest PyTorch comes with gigabytes of CUDA, so .ci/run names a build of its own.
     if ">=" in requirement and not requirement.startswith("torch"):
         print(requirement.replace(">=", "=="))

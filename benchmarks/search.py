@@ -34,8 +34,9 @@ BATCHES = [
 ]
 SINGLES = [
     ("intersection", 1, 1_000_000, 200),
+    ("l2", 1, 1_000_000, 256),
+    ("cosine", 1, 1_000_000, 256),
     ("l2", 1, 100_000, 512),
-    ("cosine", 1, 100_000, 512),
 ]
 
 
@@ -53,6 +54,10 @@ def make_peer(metric: str, queries: np.ndarray, gallery: np.ndarray) -> tuple[st
     """The name of the usual tool for a metric, and its search."""
     if metric == "chi2":
         return "additive_chi2_kernel", partial(additive_chi2_kernel, queries, gallery)
+    if metric in ("l2", "cosine") and len(queries) == 1:
+        flat = faiss.IndexFlatL2(gallery.shape[1])
+        flat.add(gallery)
+        return "faiss flat L2", partial(flat.search, queries, K)
     if metric in ("l2", "cosine"):
         name = "euclidean" if metric == "l2" else metric  # Only this name takes the fast path.
         brute = NearestNeighbors(n_neighbors=K, algorithm="brute", metric=name).fit(gallery)
@@ -79,7 +84,7 @@ def main() -> None:
     header = ["Metric", "Queries", "Gallery", "Bins", "Peer", "Our time", "Its time", "Ratio"]
     print_table(f"Top {K}, one core", header, measure(BATCHES + SINGLES, 1))
     cores = cpu_count()
-    print_table(f"Top {K}, {cores} cores", header, measure([BATCHES[2], SINGLES[0]], cores))
+    print_table(f"Top {K}, {cores} cores", header, measure([BATCHES[2], *SINGLES[:2]], cores))
 
 
 if __name__ == "__main__":
