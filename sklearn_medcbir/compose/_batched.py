@@ -1,19 +1,24 @@
 """The estimator that shares images out over workers, a few at a time."""
 
+import math
 from collections.abc import Iterator
 from contextlib import closing
 from functools import partial
 from typing import Any, Self
 
+from sklearn import config_context
 from sklearn.utils import Tags, get_tags
 
 from ..utils.base import ArrayOutputMixin, StatelessTransformer
+from ..utils.batches import map_batches
+from ..utils.parallel import count_workers
 from ..utils.pickling import public
 from ..utils.steps import as_samples, is_estimator, learns_nothing, leaves
 from ..utils.validation import check_integer, check_n_jobs
 from ._batches import Batch, Stream, gather
 from ._cache import ImageCache, cache_folder
-from ._workers import share_out
+
+_LONGEST_TASK = 512
 
 
 @public
@@ -34,8 +39,9 @@ class BatchedTransformer(ArrayOutputMixin, StatelessTransformer):
         input and output to about 8 MB a worker.
     memory : str, path or joblib.Memory, default=None
         A folder in which to keep each image's result, for other folds, candidates and runs.
-        Entries go by the image's content, the parameters, this library's version and the code of
-        your own steps. They are pickles, so use no folder that strangers can write to.
+        Entries go by the image's content, the parameters, the libraries' versions and a network's
+        weights. With code of your own, they serve only until the program ends or that code
+        changes. They are pickles, so use no folder that strangers can write to.
     n_jobs : int, default=None
         The number of workers. With several, the steps inside use one core each.
 
@@ -98,9 +104,22 @@ class BatchedTransformer(ArrayOutputMixin, StatelessTransformer):
         folder = cache_folder(self.memory)
         cache = None if folder is None else ImageCache(folder, self.transformer)
         batch_size = None if isinstance(self.batch_size, str) else self.batch_size
+        tasks = ((part.start, X[part]) for part in self._shares(X, batch_size))
         describe = partial(_describe, self.transformer, batch_size, cache)
-        with closing(share_out(describe, X, self.n_jobs, batch_size)) as batches:
-            return gather(batches, len(X))
+        with closing(map_batches(describe, tasks, n_jobs=self.n_jobs, batch_size=1)) as results:
+            output = gather(results, len(X))
+        if cache is not None:
+            cache.continue_run(self.transformer)
+        return output
+
+    def _shares(self, X: Batch, batch_size: int | None) -> Iterator[slice]:
+        """Cut ``X`` into tasks that shrink towards the end, so that the workers finish together."""
+        n_workers, start = count_workers(self.n_jobs), 0
+        while start < len(X):
+            size = min(math.ceil((len(X) - start) / (2 * n_workers)), _LONGEST_TASK)
+            size = len(X) if n_workers == 1 else size + -size % (batch_size or 1)
+            yield slice(start, start + size)
+            start += size
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -113,13 +132,24 @@ class BatchedTransformer(ArrayOutputMixin, StatelessTransformer):
 
 
 def _describe(
-    transformer: Any, batch_size: int | None, cache: ImageCache | None, X: Batch, start: int
-) -> Iterator[Batch]:
+    transformer: Any,
+    batch_size: int | None,
+    cache: ImageCache | None,
+    task: list[tuple[int, Batch]],
+) -> Batch:
+    """The output for some images, which come with the place of the first in the whole input."""
+    [(start, X)] = task
     stream = Stream(transformer, batch_size)
-    try:
+
+    def batches() -> Iterator[Batch]:
+        nonlocal start
         for batch in stream.batches(X) if cache is None else cache.through(stream.batches, X):
             start += len(batch)
             yield batch
+
+    try:
+        with config_context(transform_output="default"):
+            return gather(batches(), len(X))
     except Exception as error:
         if start:
             error.add_note(f"This came in a batch whose image 0 is image {start} of the input.")

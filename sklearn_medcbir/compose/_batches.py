@@ -1,6 +1,7 @@
 """Running steps on a few images at a time, and putting the batches together again."""
 
 import copy
+import math
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import fields, is_dataclass
@@ -11,7 +12,8 @@ from scipy.sparse import issparse
 from sklearn.base import BaseEstimator
 from sklearn.pipeline import FeatureUnion
 
-from ..io._read import path_of
+from ..io import Region, path_of
+from ..utils.batches import stop_if_unwanted
 from ..utils.steps import chain, is_placeholder
 
 # A list or an array, with one item for each image.
@@ -29,6 +31,8 @@ def _bytes_in(value: Any) -> int:
         return value.nbytes
     if isinstance(value, list | tuple | np.ndarray):
         return sum(map(_bytes_in, value))
+    if isinstance(value, Region):  # Not the image that it lies in.
+        return 4 * math.prod(value.shape)
     if is_dataclass(value):
         return sum(_bytes_in(getattr(value, field.name)) for field in fields(value))
     return 8
@@ -36,7 +40,7 @@ def _bytes_in(value: Any) -> int:
 
 def _weight(image: Any) -> int:
     """A number that grows with an image's pixels, and that needs no decoding."""
-    path = path_of(image)
+    path = None if isinstance(image, Region) else path_of(image)
     try:
         return 1 + (_bytes_in(image) if path is None else os.path.getsize(path))  # noqa: PTH202
     except (OSError, ValueError):  # The step that reads it will say what is wrong.
@@ -73,6 +77,7 @@ class _Step:
             start += size
 
     def _transform(self, batch: Batch) -> Batch:
+        stop_if_unwanted()
         output = self.transformer.transform(batch)
         if not isinstance(output, list):
             output = output.toarray() if issparse(output) else np.asarray(output)

@@ -1,8 +1,10 @@
 """One file for each image's result, found by the image's content."""
 
+import atexit
 import hashlib
 import os
 import pickle
+import shutil
 import stat
 import tempfile
 import time
@@ -10,17 +12,19 @@ import uuid
 import warnings
 import zlib
 from collections.abc import Callable, Iterator
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
-from ..io import Frame
-from ..io._read import path_of
+from ..io import Frame, Region, companions, path_of
 from ._batches import Batch
 from ._fingerprint import fingerprint
 
 # File times are this coarse at worst. A younger file may change again under the same times.
 _CLOCK_TICK_NS = 2 * 10**9
+
+# The run of each state of the user's code that this process has seen before or after a call.
+_runs: dict[str, str] = {}
 
 
 def cache_folder(memory: Any) -> Path | None:
@@ -50,12 +54,31 @@ def _file_digest(path: str, *valid_while: object) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+@cache
+def _delete_at_exit(folder: Path) -> None:
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+
+
 class ImageCache:
-    """A transformer's entries, for one call. Workers may write one twice, but never half of one."""
+    """A transformer's entries, for one call. Workers may write one twice, but never half of one.
+
+    Entries that come from a user's own code serve for one run. A run ends with the process, or
+    when the code or a value that it names changes between two calls.
+    """
 
     def __init__(self, folder: Path, transformer: Any) -> None:
-        self.folder = folder / fingerprint(transformer)[:32]
+        settings, own_code = fingerprint(transformer)
+        self._run = own_code and _runs.setdefault(own_code, f"run-{uuid.uuid4().hex}")
+        if self._run:
+            folder /= self._run
+            _delete_at_exit(folder)
+        self.folder = folder / settings[:32]
         self._call = uuid.uuid4().int
+
+    def continue_run(self, transformer: Any) -> None:
+        """After a call, keep the run going. What the code itself changed is a log or a counter."""
+        if self._run and (own_code := fingerprint(transformer).own_code):
+            _runs.setdefault(own_code, self._run)
 
     def through(self, describe: Callable[[Batch], Iterator[Batch]], X: Batch) -> Iterator[Batch]:
         """The batches that ``describe(X)`` gives, computed only where there is no sound entry."""
@@ -88,14 +111,20 @@ class ImageCache:
         """The name of an image's entry, or None if its file cannot be read."""
         path = path_of(image)
         if path is None:
-            return fingerprint(image)
+            return fingerprint(image).settings
         try:
-            now, state = time.time_ns(), _state(path)
-            settled = now - state[-1] > _CLOCK_TICK_NS
-            content = _file_digest(path, state, None if settled else self._call)
+            contents = [self._content(str(file)) for file in (path, *companions(path))]
         except (OSError, ValueError):
             return None
-        return f"{content}-{image.frame}" if isinstance(image, Frame) else content
+        whole = image.image if isinstance(image, Region) else image
+        frame = whole.frame if isinstance(whole, Frame) else None
+        part = (image.box, image.shrink) if isinstance(image, Region) else None
+        return fingerprint([contents, frame, part]).settings
+
+    def _content(self, path: str) -> str:
+        now, state = time.time_ns(), _state(path)
+        settled = now - state[-1] > _CLOCK_TICK_NS
+        return _file_digest(path, state, None if settled else self._call)
 
     def _checksum(self, name: str, data: bytes | memoryview) -> bytes:
         return zlib.crc32(data, zlib.crc32(f"{self.folder.name}{name}".encode())).to_bytes(4)
@@ -123,6 +152,6 @@ class ImageCache:
                 Path(draft).unlink(missing_ok=True)
         except OSError as error:
             warnings.warn(
-                f"Results are not being cached in {self.folder.parent}: {error.strerror}.",
+                f"Results are not being cached in {self.folder}: {error.strerror}.",
                 stacklevel=1,
             )

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..io._values import LUMA
+from ..io import LUMA
 from ..utils.base import ArrayOutputMixin, StatelessTransformer
 from ..utils.pickling import public
 from ..utils.validation import check_choice, check_images

@@ -1,6 +1,5 @@
 """Vectors from a pretrained network."""
 
-import math
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,13 +9,14 @@ from typing import Any, Self
 import numpy as np
 
 from ..utils.base import ArrayOutputMixin, StatelessTransformer
+from ..utils.batches import stop_if_unwanted
 from ..utils.parallel import run_in_threads, shared_by_threads
 from ..utils.pickling import public
 from ..utils.validation import check_choice, check_images, check_n_jobs, check_unit_range
-from ._hub import DEFAULT_MODEL, Network, load, locate, require
+from ._hub import DEFAULT_MODEL, locate, require
+from ._network import Network, load
 
 _FOCUS = 0.18  # The standard deviation of the weights of positions, as a share of the side.
-_DEPTH = 0.75
 
 
 @shared_by_threads
@@ -42,17 +42,23 @@ class DeepEmbedding(ArrayOutputMixin, StatelessTransformer):
     ----------
     model : str, path or torch.nn.Module, default="facebook/dinov2-small"
         The name of an image model on Hugging Face, which is downloaded once, or a folder that
-        holds one, with its weights as safetensors. A module is moved to ``device`` and put in
-        evaluation mode. It gets ``(n, 3, rows, cols)`` with ImageNet's normalisation, and must
-        give vectors, tokens or maps. An index can store a name or a folder, but not a module.
+        holds one, with its weights as safetensors. Images go through the model's own processor,
+        which may resize and crop them. DINOv2 takes any size, so it gets them whole. A module is
+        moved to ``device`` and put in evaluation mode. It gets ``(n, 3, rows, cols)`` with
+        ImageNet's normalisation, and must give vectors, tokens or maps. An index can store a name
+        or a folder, but not a module.
     revision : str, default=None
         A commit, tag or branch, or for a folder the hash that :meth:`pin` finds. None is a fixed
         commit of the default model, and the latest of any other.
     pooling : {"global", "global+center"}, default="global+center"
-        The global vector is a transformer's first token, or the mean of a network's last maps.
-        ``"global+center"`` appends a mean over positions, weighted towards the centre, taken three
-        quarters of the way through the network. For a module, it is taken from the output, and
+        The global vector is the model's own pooled output, or its class token if it has no trained
+        one. ``"global+center"`` appends a mean over positions, weighted towards the centre, taken
+        three quarters of the way through the network. For a module, the global vector is the
+        first token or the mean of the maps. Its central mean is taken from its output, and is
         left out if that is a vector already.
+    plain : bool, default=False
+        Treat a named model as a module is treated: normalise the images without resizing them,
+        and take the first token or the mean of the last maps.
     device : str, default="cpu"
         Where PyTorch runs the network, such as ``"cuda"``.
     n_jobs : int, default=None
@@ -73,14 +79,20 @@ class DeepEmbedding(ArrayOutputMixin, StatelessTransformer):
         model: Any = DEFAULT_MODEL,
         revision: str | None = None,
         pooling: str = "global+center",
+        plain: bool = False,
         device: str = "cpu",
         n_jobs: int | None = None,
     ) -> None:
         self.model = model
         self.revision = revision
         self.pooling = pooling
+        self.plain = plain
         self.device = device
         self.n_jobs = n_jobs
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # Version 0.1 ran every model plainly, and queries must match the vectors saved with it.
+        super().__setstate__({"plain": state["model"] != DEFAULT_MODEL, **state})
 
     @property
     def _is_named(self) -> bool:
@@ -88,6 +100,7 @@ class DeepEmbedding(ArrayOutputMixin, StatelessTransformer):
 
     def _check_parameters(self) -> None:
         check_choice("pooling", self.pooling, ("global", "global+center"))
+        check_choice("plain", self.plain, (False, True))
         check_n_jobs(self.n_jobs)
         torch = require("torch")
         if not isinstance(self.revision, str | None):
@@ -100,6 +113,10 @@ class DeepEmbedding(ArrayOutputMixin, StatelessTransformer):
             raise ValueError(
                 f"Got model={self.model!r:.80}. Set model to a name, a folder or a torch.nn.Module."
             )
+
+    def exact_revision(self) -> str | None:
+        """Give the commit of a named model or the hash of a folder's files. A module has none."""
+        return locate(os.fspath(self.model), self.revision)[1] if self._is_named else None
 
     def pin(self) -> Self:
         """Set ``revision`` to the exact one in use, and a folder to its full path.
@@ -119,7 +136,7 @@ class DeepEmbedding(ArrayOutputMixin, StatelessTransformer):
         for at, image in enumerate(images):
             check_unit_range(image, self, at)
         if self._is_named:
-            network = load(os.fspath(self.model), self.revision, self.device)
+            network = load(os.fspath(self.model), self.revision, self.device, bool(self.plain))
         else:
             network = Network(self.model.eval().to(self.device))
         # A processor is quickest while a batch stays in its cache.
@@ -128,6 +145,7 @@ class DeepEmbedding(ArrayOutputMixin, StatelessTransformer):
 
         def work(start: int, stop: int) -> None:
             for at in range(start, stop):
+                stop_if_unwanted()
                 batches[at] = self._embed(network, batches[at])
 
         with _one_torch_thread():
@@ -135,37 +153,14 @@ class DeepEmbedding(ArrayOutputMixin, StatelessTransformer):
         return np.concatenate(batches)
 
     def _embed(self, network: Network, images: Any) -> np.ndarray:
-        torch = require("torch")
         pixels = np.asarray(images, np.float32)
         pixels = pixels if pixels.ndim == 4 else pixels[..., None].repeat(3, axis=3)
-        pixels = (pixels - np.float32(network.mean)) / np.float32(network.deviation)
-        with torch.inference_mode():
-            batch = torch.from_numpy(pixels.transpose(0, 3, 1, 2).copy()).to(self.device)
-            if self._is_named:
-                output = network.module(pixel_values=batch, output_hidden_states=True)
-                last, layers = output.last_hidden_state, output.hidden_states
-                inner = layers[round(_DEPTH * (len(layers) - 1))]
-                # A transformer's inner tokens are only comparable after its closing norm.
-                norm = getattr(network.module, "layernorm", None)
-                if norm is not None and inner.ndim == 3 and inner.shape == last.shape:
-                    inner = norm(inner)
-            else:
-                last = inner = network.module(batch)
-            last, inner = (part.float().cpu().numpy() for part in (last, inner))
-        vectors = [last[:, 0] if last.ndim == 3 else last.mean(axis=tuple(range(2, last.ndim)))]
-        if self.pooling == "global+center" and inner.ndim > 2:
-            vectors.append(_central_mean(inner, pixels.shape[1] / pixels.shape[2]))
-        return np.hstack(vectors)
+        vectors, maps = network.run(pixels, self.device, with_maps=self.pooling != "global")
+        return vectors if maps is None else np.hstack([vectors, _central_mean(maps)])
 
 
-def _central_mean(features: np.ndarray, aspect: float) -> np.ndarray:
-    """Pool maps ``(n, d, h, w)``, or tokens ``(n, t, d)`` of which the last ones form a grid."""
-    if features.ndim == 3:
-        n_images, n_tokens, length = features.shape
-        rows = max(1, math.isqrt(round(n_tokens * aspect)))
-        cols = min(n_tokens // rows, round(rows / aspect))
-        grid = features[:, -rows * cols :].reshape(n_images, rows, cols, length)
-        features = grid.transpose(0, 3, 1, 2)
-    offsets = ((np.arange(side) + 0.5) / side - 0.5 for side in features.shape[2:])
+def _central_mean(maps: np.ndarray) -> np.ndarray:
+    """Pool maps of shape ``(n, d, h, w)``."""
+    offsets = ((np.arange(side) + 0.5) / side - 0.5 for side in maps.shape[2:])
     weights = np.outer(*(np.exp(-0.5 * (offset / _FOCUS) ** 2) for offset in offsets))
-    return np.einsum("ndhw,hw->nd", features, (weights / weights.sum()).astype(np.float32))
+    return np.einsum("ndhw,hw->nd", maps, (weights / weights.sum()).astype(np.float32))

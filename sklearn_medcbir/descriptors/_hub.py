@@ -1,26 +1,16 @@
-"""Finding and loading pretrained models."""
+"""Finding the files of pretrained models."""
 
 import hashlib
-import json
-import threading
+import os
 from functools import lru_cache
 from importlib import import_module
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 DEFAULT_MODEL = "facebook/dinov2-small"
 # Fixed, so that saved vectors stay valid whatever is published under that name later.
 _DEFAULT_REVISION = "ed25f3a31f01632728cabb09d1542f84ab7b0056"
 _FILES = ("*.json", "*.safetensors")  # No pickled weights, and no code.
-_loading = threading.Lock()
-
-
-class Network(NamedTuple):
-    """A model, and the mean and deviation by which it wants its input scaled."""
-
-    module: Any
-    mean: Any = (0.485, 0.456, 0.406)
-    deviation: Any = (0.229, 0.224, 0.225)
 
 
 def require(package: str) -> Any:
@@ -45,7 +35,11 @@ def locate(model: str, revision: str | None) -> tuple[Path, str]:
             f"Got model={model!r}, a folder with no .safetensors file. "
             "Pass a folder that save_pretrained has written."
         )
-    found = _digest(tuple((file.resolve(), file.stat().st_mtime_ns) for file in files))
+    # Unlike the time of modification, that of the last change cannot be set back.
+    states = [
+        (state.st_size, state.st_mtime_ns, state.st_ctime_ns) for state in map(os.stat, files)
+    ]
+    found = _digest(tuple(file.resolve() for file in files), *states)
     if revision not in (None, found):
         raise ValueError(
             f"The model in {folder} has revision {found}, not {revision}, so its vectors would "
@@ -55,9 +49,9 @@ def locate(model: str, revision: str | None) -> tuple[Path, str]:
 
 
 @lru_cache(maxsize=8)
-def _digest(files: tuple[tuple[Path, int], ...]) -> str:
+def _digest(files: tuple[Path, ...], *valid_while: object) -> str:
     digest = hashlib.sha256()
-    for path, _ in files:
+    for path in files:
         with path.open("rb") as file:
             digest.update(hashlib.file_digest(file, "sha256").digest())
     return digest.hexdigest()
@@ -79,24 +73,3 @@ def _download(name: str, revision: str | None) -> tuple[Path, str]:
             f"({type(error).__name__}). Check the name, the revision and the connection."
         ) from error
     return config.parent, commit
-
-
-def load(model: str, revision: str | None, device: str) -> Network:
-    """A model on a device, loaded once however many threads ask for it."""
-    with _loading:
-        return _load(*locate(model, revision), device)
-
-
-@lru_cache(maxsize=2)
-def _load(folder: Path, revision: str, device: str) -> Network:
-    module = require("transformers").AutoModel.from_pretrained(
-        folder, use_safetensors=True, trust_remote_code=False
-    )
-    module = getattr(module, "vision_model", module).float().eval().to(device)
-    path = folder / "preprocessor_config.json"
-    settings = json.loads(path.read_bytes()) if path.exists() else {}
-    if not settings.get("do_normalize", True):
-        return Network(module, 0.0, 1.0)
-    return Network(
-        module, *(settings[key] for key in ("image_mean", "image_std") if key in settings)
-    )

@@ -1,5 +1,6 @@
 """The steps of the scattering transform, and how threads share them."""
 
+import math
 from collections import Counter
 from collections.abc import Collection
 from functools import cache, lru_cache
@@ -23,6 +24,11 @@ def list_paths(n_scales: int, n_orientations: int, orders: Collection[int]) -> l
     paths: list[Path] = [(), *((first,) for first in wavelets)]
     paths += [(first, second) for first in wavelets for second in wavelets if second[0] > first[0]]
     return [path for path in paths if len(path) in orders]
+
+
+def count_paths(n_scales: int, n_orientations: int, orders: Collection[int]) -> int:
+    """The length of ``list_paths``, without the time that listing takes."""
+    return sum(math.comb(n_scales, order) * n_orientations**order for order in {*map(int, orders)})
 
 
 def map_shape(shape: tuple[int, ...], n_scales: int, oversampling: int) -> tuple[int, int]:
@@ -94,20 +100,20 @@ class Cascade:
             end = min(n_angles, angle + stop - start)
             start += count * (end - angle)
             out = maps[image : image + count]
-            if not np.any(images[image : image + count]):  # As the colours of a grey image are.
+            stack = np.asarray(images[image : image + count])
+            peaks = np.maximum(stack.max(axis=(1, 2)), -stack.min(axis=(1, 2)).astype(float))
+            if not peaks.any():  # As the colours of a grey image are.
                 out[:] = 0
                 continue
-            pixels, gains = self._prepare(images[image : image + count])
+            pixels, gains = self._prepare(stack, peaks)
             steps = [step.address for step in chain([self._root], *self._branches[angle:end])]
             Job(
                 pixels, count, pixels[0].size, gains, steps, len(steps), out, out.shape[1], work
             ).run()
         self._spare_workspaces.append(work)
 
-    def _prepare(self, images: Images) -> tuple[np.ndarray, np.ndarray]:
+    def _prepare(self, stack: np.ndarray, peaks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Pad the images, and scale them so that squares neither overflow nor vanish."""
-        stack = np.asarray(images)
-        peaks = np.maximum(stack.max(axis=(1, 2)), -stack.min(axis=(1, 2)).astype(float))
         if peaks.max() > 1e38:  # It would also leave infinities in the buffers for later calls.
             raise ValueError(f"Got a pixel of size {peaks.max():g}. Scale the images into float32.")
         gains = np.exp2(np.frexp(peaks)[1].clip(-126, 127)).astype(np.float32)

@@ -11,7 +11,9 @@ import psutil
 from ..utils.base import ArrayOutputMixin, StatelessTransformer
 from ..utils.pickling import public
 from ..utils.validation import as_images, check_choice, check_images, check_integer, check_n_jobs
-from ._cascade import Path, get_cascade, list_paths, map_shape
+from ._cascade import Path, count_paths, get_cascade, list_paths, map_shape
+
+_SURELY_FREE = 2**25  # Bytes for which asking the system would take a share of the time.
 
 
 @public
@@ -118,7 +120,8 @@ class ScatteringTransformer(ArrayOutputMixin, StatelessTransformer):
         # The first image tells the size, so that a hopeless call fails before all are read.
         shape = check_images(images[:1], self, min_side=2**self.n_scales)[0].shape
         size = map_shape(shape, self.n_scales, self.oversampling)
-        maps = _allocate((len(images), len(self.paths_), *size))
+        n_paths = count_paths(self.n_scales, self.n_orientations, self.orders)
+        maps = _allocate((len(images), n_paths, *size))
         check_images(images, self, same_size=True)
         cascade = get_cascade(
             shape, self.n_scales, self.n_orientations, self.orders, self.oversampling
@@ -130,7 +133,7 @@ class ScatteringTransformer(ArrayOutputMixin, StatelessTransformer):
 def _allocate(shape: tuple[int, ...]) -> np.ndarray:
     """Room for the maps. The system may promise more than it has, and kill the process later."""
     needed = 4 * math.prod(shape)
-    if needed <= psutil.virtual_memory().available:
+    if needed <= _SURELY_FREE or needed <= psutil.virtual_memory().available:
         with suppress(MemoryError):
             return np.empty(shape, np.float32)
     raise MemoryError(

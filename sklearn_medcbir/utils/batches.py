@@ -1,9 +1,10 @@
 """The one way in which long work is spread over threads, processes or a cluster."""
 
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sized
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import nullcontext
 from functools import partial
 from itertools import chain, islice
@@ -27,6 +28,8 @@ _AHEAD = 4
 _JOBLIB_ROUND = 8
 # A fresh interpreter takes seconds to start, which fewer items than this do not repay.
 _WORTH_STARTING = 4096
+
+_worker_thread = threading.local()
 
 
 def map_batches(
@@ -99,6 +102,12 @@ def map_batches(
         yield from _in_joblib(task, batches, n_workers)
 
 
+def stop_if_unwanted() -> None:
+    """Call this between the parts of a long task. Nothing else can stop a worker thread."""
+    if hasattr(_worker_thread, "stop") and _worker_thread.stop.is_set():
+        raise CancelledError
+
+
 def _cut(items: Iterable[Any], size: int) -> Iterator[Any]:
     if isinstance(items, np.ndarray):
         return (items[start : start + size] for start in range(0, len(items), size))
@@ -122,7 +131,8 @@ def _in_threads(
     interrupt: Callable[[], None] = lambda: None,
 ) -> Iterator[Result]:
     """In place of joblib's threads, which poll every 10 ms and run on after an error."""
-    pool = ThreadPoolExecutor(n_threads)
+    stop = threading.Event()
+    pool = ThreadPoolExecutor(n_threads, initializer=partial(setattr, _worker_thread, "stop", stop))
     pending: deque[Future[Result]] = deque()
     try:
         for batch in batches:
@@ -132,6 +142,7 @@ def _in_threads(
         while pending:
             yield pending.popleft().result()
     finally:
+        stop.set()
         interrupt()
         pool.shutdown(cancel_futures=True)
 

@@ -1,17 +1,18 @@
 """Threads for kernels that write in place, and limits on other libraries' threads."""
 
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager
-from functools import cache
+from functools import lru_cache
 from itertools import pairwise
 from typing import Any
 
 from joblib import cpu_count
 from joblib.parallel import get_active_backend
-from threadpoolctl import ThreadpoolController, threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 Limit = Callable[[], AbstractContextManager[Any]]
 
@@ -59,19 +60,22 @@ def shared_by_threads(limit: Limit) -> Limit:
     return hold
 
 
-_thread_pools = cache(ThreadpoolController)
+@lru_cache(maxsize=1)
+def _thread_pools(n_modules: int) -> ThreadpoolController:
+    """Finding the libraries takes milliseconds, and only an import brings new ones."""
+    return ThreadpoolController()
 
 
 @shared_by_threads
 def one_blas_thread() -> AbstractContextManager[Any]:
     """Hold BLAS to one thread."""
-    return _thread_pools().limit(limits=1, user_api="blas")
+    return _thread_pools(len(sys.modules)).limit(limits=1, user_api="blas")
 
 
 @contextmanager
 def one_thread() -> Iterator[None]:
     """Hold BLAS and OpenMP to one thread, so that sums round alike on any number of cores."""
-    with one_blas_thread(), threadpool_limits(1, user_api="openmp"):
+    with one_blas_thread(), _thread_pools(len(sys.modules)).limit(limits=1, user_api="openmp"):
         yield
 
 

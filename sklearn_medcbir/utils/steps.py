@@ -9,6 +9,8 @@ from scipy.sparse import issparse
 from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.utils import get_tags
 
+from .validation import refuse_one_color_image
+
 
 def is_placeholder(step: Any) -> bool:
     """Whether a step is None, ``"passthrough"`` or ``"drop"`` and so no estimator."""
@@ -71,13 +73,14 @@ def learns_from_labels(estimator: Any) -> bool:
 
 def as_samples(X: Any, who: str) -> Any:
     """``X`` as an array or a list, so that it can be cut by position."""
-    X = np.asarray(X) if hasattr(X, "__array__") else X
+    X = np.asanyarray(X) if hasattr(X, "__array__") else X
     if isinstance(X, str | os.PathLike) or issparse(X) or not np.iterable(X):
         raise ValueError(
             f"{who} got a {type(X).__name__}, but takes a list or an array (not sparse) of images. "
             "To pass one image, wrap it in a list; for a folder, use datasets.load_folder."
         )
     X = X if isinstance(X, np.ndarray) else list(X)
+    refuse_one_color_image(X, who)
     if len(X) == 0:
         raise ValueError(f"{who} got no images. Pass at least one.")
     return X

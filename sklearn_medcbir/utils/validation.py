@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from numbers import Integral, Real
 from typing import Any
 
@@ -11,6 +11,7 @@ from scipy.sparse import issparse
 
 Images = Sequence[np.ndarray] | np.ndarray
 
+_MOST_CHANNELS = 4
 _BLOCK = 2**18  # Values checked at once, so that the check needs no large array of its own.
 
 
@@ -68,6 +69,29 @@ def check_values(array: np.ndarray, who: object, what: str) -> None:
         )
 
 
+def is_one_color_image(X: Any) -> bool:
+    """Whether an array is far likelier one image with channels than a stack of very narrow ones."""
+    is_stack = isinstance(X, np.ndarray) and X.ndim == 3 and X.dtype.kind in "biuf"
+    return is_stack and X.shape[2] <= _MOST_CHANNELS < min(X.shape[:2])
+
+
+def refuse_one_color_image(X: Any, name: str) -> None:
+    """Refuse an image whose rows would pass for images."""
+    if is_one_color_image(X):
+        raise ValueError(
+            f"{name} got an array of shape {X.shape}, which looks like one colour image. To pass "
+            "one image, wrap it in a list: [image]. Pass so narrow a stack as list(images)."
+        )
+
+
+def _refuse_masks(arrays: Iterable[Any], name: str) -> None:
+    if any(map(np.ma.is_masked, arrays)):
+        raise ValueError(
+            f"{name} got a masked array, but cannot leave pixels out. Fill them in with "
+            "image.filled(value), or put ImageLoader() before it, which treats them as padding."
+        )
+
+
 def as_images(X: Any, who: object) -> Images:
     """Return ``X`` as one array or as a list of arrays, without looking at any pixel."""
     name = type(who).__name__
@@ -76,7 +100,10 @@ def as_images(X: Any, who: object) -> Images:
             f"{name} got a {type(X).__name__}. Pass a list or a dense array of images."
         )
     stacked = isinstance(X, np.ndarray) and X.dtype.kind in "biufc"
-    images = np.asarray(X) if stacked else [np.asarray(image) for image in X]
+    given = [X] if stacked else list(X)
+    refuse_one_color_image(X, name)
+    _refuse_masks(given, name)
+    images = np.asarray(X) if stacked else [np.asarray(image) for image in given]
     if len(images) == 0:
         raise ValueError(f"{name} got no images. Pass at least one.")
     return images
@@ -138,6 +165,7 @@ def check_unit_range(image: np.ndarray, who: object, at: int) -> None:
 def check_stack(X: Any, who: object, axes: Sequence[str], source: str) -> np.ndarray:
     """Return ``X`` as float32 with the named ``axes``; ``source`` is the step that gives that."""
     name = type(who).__name__
+    _refuse_masks(X if isinstance(X, list | tuple) else [X], name)
     array = np.asarray(X)
     if array.shape[:1] == (0,):
         raise ValueError(f"{name} got no images. Pass at least one.")

@@ -6,7 +6,7 @@ import tracemalloc
 import numpy as np
 import pandas as pd
 import pytest
-from joblib import Parallel, delayed, effective_n_jobs, parallel_config
+from joblib import effective_n_jobs, parallel_config
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 from sklearn import config_context
@@ -16,8 +16,7 @@ from sklearn.preprocessing import FunctionTransformer, Normalizer
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from sklearn_medcbir import BatchedTransformer, ImageLoader, LocalRadonPattern
-from sklearn_medcbir.compose._workers import _shares, _workers
-from sklearn_medcbir.io import Frame, ImageReadError
+from sklearn_medcbir.io import ImageReadError
 
 IMAGES = np.random.default_rng(0).integers(256, size=(30, 12, 12), dtype=np.uint8)
 LRP = make_pipeline(ImageLoader(), LocalRadonPattern())
@@ -108,13 +107,6 @@ def test_a_few_images_keep_every_worker_busy():
     assert sorted(BatchedTransformer(meet, n_jobs=4).transform(IMAGES[:4])) == [0, 1, 2, 3]
 
 
-def test_tasks_end_where_files_do():
-    frames = [Frame(f"{file}.nii", frame) for file in range(20) for frame in range(7)]
-    long_tasks = [part for part in _shares(frames, 2, None) if part.stop - part.start > 10]
-    assert len(long_tasks) >= 3
-    assert all(part.stop % 7 == 0 for part in long_tasks)
-
-
 def test_an_error_stops_the_other_workers():
     seen = []
 
@@ -137,12 +129,6 @@ def test_workers_use_one_core_each_and_leave_blas_as_it_was():
     with threadpool_limits(2):
         assert set(BatchedTransformer(cores, n_jobs=2).transform(IMAGES[:4])) == {(1, 1)}
         assert blas_threads() == 2
-
-
-def test_workers_of_a_search_do_not_each_take_every_core():
-    with parallel_config(backend="loky", inner_max_num_threads=1):
-        found = Parallel(2)(delayed(_workers)(-1) for _ in range(2))
-    assert [count for _, count in found] == [1, 1]
 
 
 def assert_runs_elsewhere(paths, folder):
@@ -208,6 +194,8 @@ def test_a_step_that_learns_is_refused(transformer, method):
         ({}, [], "no images"),
         ({}, "scan.dcm", "wrap it in a list"),
         ({}, IMAGES[0], "wrap it in a list"),
+        ({"batch_size": 1}, np.zeros((12, 12, 3)), "one colour image"),
+        ({"transformer": LocalRadonPattern()}, np.ma.masked_less(IMAGES, 9), "masked array"),
         ({"batch_size": 0}, IMAGES, "batch_size=0"),
         ({"memory": 3}, IMAGES, "memory=3"),
         ({"transformer": np.sqrt}, IMAGES, "FunctionTransformer"),

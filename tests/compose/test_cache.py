@@ -1,8 +1,12 @@
 import hashlib
 import os
 import shutil
+import subprocess
+import sys
+import types
 
 import joblib
+import nibabel
 import numpy as np
 import pytest
 import tifffile
@@ -13,7 +17,7 @@ from sklearn.preprocessing import FunctionTransformer
 
 from sklearn_medcbir import BatchedTransformer, HistogramIntersectionNeighbors, ImageLoader
 from sklearn_medcbir.compose import _cache
-from sklearn_medcbir.io import Frame
+from sklearn_medcbir.io import Frame, Region
 
 IMAGES = np.random.default_rng(0).integers(256, size=(12, 6, 6), dtype=np.uint8)
 described = []
@@ -140,3 +144,59 @@ def test_a_joblib_memory_serves_and_clears(cached):
     cached.transform(IMAGES)
     cached.set_params(memory=joblib.Memory(None)).transform(IMAGES)
     assert len(described) == 36
+
+
+def test_regions_go_by_their_box_and_their_frame(cached, scan):
+    tifffile.imwrite(scan, IMAGES[:2], photometric="minisblack")
+    images = [Frame(scan, 0), Frame(scan, 1), IMAGES[2]]
+    regions = [Region(image, (top, 1, 6, 4)) for image in images for top in (0, 2)]
+    regions.append(Region(images[0], (0, 1, 6, 4), shrink=1.1))
+    expected = cached.transformer.transform(regions)
+    described.clear()
+    for _ in range(2):
+        assert_array_equal(cached.transform(regions), expected)
+    assert len(described) == 7
+
+
+def test_the_pixels_beside_a_header_count(cached, tmp_path):
+    for image in IMAGES[:2]:
+        nibabel.save(nibabel.Nifti1Pair(image[..., None], np.eye(4)), tmp_path / "scan.hdr")
+        files = [tmp_path / "scan.hdr"]
+        assert_array_equal(cached.transform(files), cached.transformer.transform(files))
+
+
+def test_an_edit_while_the_program_runs_is_noticed(tmp_path, monkeypatch):
+    package, inner = types.ModuleType("own_package"), types.ModuleType("own_package.inner")
+    package.inner, inner.gain = inner, 1
+    monkeypatch.setitem(sys.modules, "own_package", package)
+    settings = {"calls": 0}
+
+    def step(X):
+        import own_package
+
+        settings["calls"] += 1
+        return X[:, 0] * float(own_package.inner.gain) + settings.setdefault("bias", 0)
+
+    cached = BatchedTransformer(FunctionTransformer(step), batch_size=99, memory=tmp_path)
+    for gain, bias in [(1, 0), (2, 0), (2, 5)]:
+        inner.gain, settings["bias"] = gain, bias
+        for _ in range(2):
+            assert_array_equal(cached.transform(IMAGES), IMAGES[:, 0] * float(gain) + bias)
+    assert settings["calls"] == 3
+
+
+def test_entries_of_own_code_end_with_the_program(tmp_path):
+    script = """
+import os, numpy as np
+from sklearn.preprocessing import FunctionTransformer
+from sklearn_medcbir import BatchedTransformer
+step = FunctionTransformer(lambda X: X * int(open("gain").read()))
+print(BatchedTransformer(step, memory="cache").transform(np.ones(1, int))[0], flush=True)
+if open("gain").read() == "2":
+    os._exit(0)
+"""
+    for gain in "23":  # The first run is killed, and leaves its entry behind.
+        (tmp_path / "gain").write_text(gain)
+        printed = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True)
+        assert printed.strip() == gain
+    assert sum(path.is_file() for path in (tmp_path / "cache").rglob("*")) == 1

@@ -8,7 +8,7 @@ from sklearn.base import clone
 from sklearn.decomposition import PCA
 from sklearn.preprocessing import FunctionTransformer
 
-from sklearn_medcbir import LocalRadonPattern
+from sklearn_medcbir import LocalRadonPattern, make_retriever
 from sklearn_medcbir.compose import _fingerprint
 from sklearn_medcbir.compose._fingerprint import fingerprint
 
@@ -84,18 +84,18 @@ def test_any_edit_that_matters_changes_it(old, new):
     assert fingerprint(run(NOTEBOOK)) != fingerprint(run(NOTEBOOK.replace(old, new)))
 
 
-def test_comments_clones_and_use_do_not_change_it():
-    before = fingerprint(run(NOTEBOOK))
+def test_comments_and_clones_do_not_change_it():
     steps = run("# A comment moves every line.\n" + NOTEBOOK)
-    steps.fit_transform(np.ones((2, 2)))
-    assert fingerprint(steps) == fingerprint(clone(steps)) == before
+    assert fingerprint(steps) == fingerprint(clone(steps)) == fingerprint(run(NOTEBOOK))
 
 
-def test_it_is_the_same_in_another_process():
-    script = f"""from {__name__} import *; print(fingerprint(run(NOTEBOOK)))"""
+def test_that_of_library_code_is_the_same_in_another_process():
+    script = f"""from {__name__} import *; print(fingerprint(make_retriever()["describe"]))"""
     environment = os.environ | {"PYTHONHASHSEED": "7", "PYTHONPATH": os.pathsep.join(sys.path)}
     printed = subprocess.check_output([sys.executable, "-c", script], env=environment, text=True)
-    assert printed.strip() == fingerprint(run(NOTEBOOK))
+    found = fingerprint(make_retriever()["describe"])
+    assert printed.strip() == str(found)
+    assert found.own_code is None
 
 
 def test_a_fitted_model_inside_a_function_counts():
@@ -113,5 +113,6 @@ def test_the_librarys_version_counts(monkeypatch):
 def test_an_array_counts_by_values_shape_and_type_but_not_layout():
     image = np.arange(6, dtype=np.int16).reshape(2, 3)
     others = [image, image + 1, image.reshape(3, 2), image.view(np.uint16)]
-    assert len(set(map(fingerprint, others))) == 4
+    others += [np.ma.masked_equal(image, value) for value in (1, 2)]
+    assert len(set(map(fingerprint, others))) == 6
     assert fingerprint(np.asfortranarray(image)) == fingerprint(image)

@@ -4,8 +4,8 @@ from functools import cache
 
 import numpy as np
 
-from ..utils.pickling import public
-from ..utils.validation import check_choice, check_integer, check_number
+from ...utils.pickling import public
+from ...utils.validation import check_choice, check_integer, check_number
 from ._pattern import LocalPattern
 from ._pattern_kernels import count
 from ._projection_kernels import N_ANGLES, encode_projections, split_windows

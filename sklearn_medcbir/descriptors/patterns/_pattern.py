@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from ..utils.base import StatelessTransformer, VectorOutputMixin
-from ..utils.parallel import run_in_threads
-from ..utils.pickling import public
-from ..utils.validation import Images, check_choice, check_images, check_integer, check_n_jobs
+from ...utils.base import StatelessTransformer, VectorOutputMixin
+from ...utils.parallel import run_in_threads
+from ...utils.pickling import public
+from ...utils.validation import Images, check_choice, check_images, check_integer, check_n_jobs
 from ._bins import BINS, MAX_TABLE_BITS, merge_counts, n_bins, to_bins
 from ._neighborhood import Neighborhood
 from ._pattern_kernels import copy_whole_numbers, count

@@ -8,7 +8,7 @@ from sklearn.base import clone
 
 import sklearn_medcbir as medcbir
 from sklearn_medcbir.descriptors import LocalPattern, _pattern, pack_bits
-from tests.descriptors import reference
+from tests.descriptors.patterns import reference
 
 PATTERNS = [
     medcbir.LocalRadonPattern(),

@@ -7,7 +7,7 @@ projection is computed from each: their sum is that half, their difference the o
 
 import numpy as np
 
-from ..utils.jit import kernel
+from ...utils.jit import kernel
 
 N_ANGLES = 180
 

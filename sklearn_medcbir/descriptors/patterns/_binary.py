@@ -7,8 +7,8 @@ from numbers import Real
 
 import numpy as np
 
-from ..utils.pickling import public
-from ..utils.validation import check_choice, check_integer, check_number
+from ...utils.pickling import public
+from ...utils.validation import check_choice, check_integer, check_number
 from ._neighborhood import RING, Neighborhood, pack_bits
 from ._pattern import LocalPattern
 from ._rule_kernels import blend_reaches

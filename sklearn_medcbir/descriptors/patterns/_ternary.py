@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ..utils.pickling import public
-from ..utils.validation import check_integer, check_number
+from ...utils.pickling import public
+from ...utils.validation import check_integer, check_number
 from ._neighborhood import RING, Neighborhood
 from ._pattern import LocalPattern
 from ._rule_kernels import convolve, ternary_codes

@@ -18,8 +18,8 @@ from sklearn_medcbir import (
     LocalWaveletPattern,
     SphericalTernaryPattern,
 )
-from tests.descriptors import reference
-from tests.descriptors.strategies import DTYPES, images
+from tests.descriptors.patterns import reference
+from tests.descriptors.patterns.strategies import DTYPES, images
 
 PATCH = np.array(
     [

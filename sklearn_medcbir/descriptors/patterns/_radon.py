@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ..utils.pickling import public
-from ..utils.validation import check_choice
+from ...utils.pickling import public
+from ...utils.validation import check_choice
 from ._neighborhood import Neighborhood
 from ._pattern import LocalPattern
 from ._radon_kernels import median_codes, minmax_codes

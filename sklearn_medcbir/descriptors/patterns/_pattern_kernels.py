@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..utils.jit import kernel
+from ...utils.jit import kernel
 
 BLOCK = 32
 

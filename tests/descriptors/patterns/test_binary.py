@@ -10,8 +10,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from skimage.feature import local_binary_pattern
 
 from sklearn_medcbir import LocalBinaryPattern, LocalWaveletPattern
-from tests.descriptors import reference
-from tests.descriptors.strategies import images
+from tests.descriptors.patterns import reference
+from tests.descriptors.patterns.strategies import images
 
 SKIMAGE_METHODS = {
     "plain": "default",

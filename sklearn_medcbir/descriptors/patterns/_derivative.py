@@ -5,8 +5,8 @@ from functools import partial
 
 import numpy as np
 
-from ..utils.pickling import public
-from ..utils.validation import check_integer
+from ...utils.pickling import public
+from ...utils.validation import check_integer
 from ._neighborhood import RING, Neighborhood, pack_bits
 from ._pattern import LocalPattern
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..utils.jit import kernel
+from ...utils.jit import kernel
 
 
 @kernel()
