@@ -42,7 +42,7 @@ def load_categories(options):
         images, y = data.images, np.repeat(range(len(options.sizes)), options.sizes)
     else:
         labelled = [label is not None for label in data.target]
-        images, y = data.images[labelled], data.target[labelled].astype(str)
+        images, y = data.images[labelled], data.target[labelled]
     if len(set(y)) < 2 or len(y) <= 10:
         raise SystemExit(
             f"Found {len(y)} images in {len(set(y))} categories, but ten hits need at least 11 "

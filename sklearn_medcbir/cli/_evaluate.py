@@ -120,7 +120,7 @@ def _show_differences(results: dict[str, Any]) -> None:
         show("")
     for best, other in combinations(sorted(results, key=lambda name: -results[name].arp), 2):
         pair = compare_retrievers(results[best], results[other])
-        verdict = "could be chance" if pair.could_be_chance else "is unlikely to be an accident"
+        verdict = "could be chance" if pair.could_be_chance else "is unlikely to be chance"
         show(
             f"The ARP of {best} is {_percent(pair.difference)} points above that of {other} "
             f"(95% interval {_span(pair.interval)}). That {verdict}."

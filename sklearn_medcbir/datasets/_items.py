@@ -127,13 +127,16 @@ def _cropped(
                 slices_of[row].append((frame, details))
     masks = {one.table: one.masks for one in facts.tables.serving}
     whole = {file: facts.about(file, facts.rows.get(file, ())) for file in images}
+    about_whole = {
+        file: [row for row in rows if not row.table.has_regions]
+        for file, rows in facts.rows.items()
+    }
     seen = set()
     for row, own in slices_of.items():
         details_of = dict(own)
         for region in regions_of(row, own, masks[row.table].get(row.mask or "")):
             file = region.image.path
-            others = [other for other in facts.rows[file] if not other.table.has_regions]
-            part = facts.about(file, [row, *others])
+            part = facts.about(file, [row, *about_whole[file]])
             if (region, part.label) not in seen:  # A repeated row would be its own best match.
                 seen.add((region, part.label))
                 said = whole[file]._replace(label=part.label, metadata=part.metadata)

@@ -136,7 +136,8 @@ def read_tables(
         with _passed_over(tables, source.is_guess and not names_labels(sheet.headings, own)):
             _serve(tables, source, sheet, under[source.folder], own, boxes)
     for rows in tables.rows().values():  # A contradiction shows before any image is opened.
-        combine(rows)
+        if len(rows) > 1:
+            combine(rows)
     return tables
 
 
