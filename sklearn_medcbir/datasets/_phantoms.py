@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 from sklearn.utils import Bunch, check_random_state
 
-from ..utils.validation import check_integer
+from ..utils.validation import check_choice, check_integer
 from ._anatomy import AIR, FAT, LEVELS, MUSCLE, Part, paint
+from ._lesions import add_lesions
 
 _N_FOLDS = 5
 
@@ -17,6 +18,7 @@ def make_phantoms(
     n_levels: int = 5,
     n_slices: int = 3,
     size: int = 128,
+    lesions: bool = False,
     random_state: Any = 0,
 ) -> Bunch:
     """Make CT-like slices of several body levels in several patients.
@@ -35,6 +37,9 @@ def make_phantoms(
         The number of slices of each level in each patient.
     size : int, default=128
         The rows and columns of a slice, at least 8.
+    lesions : bool, default=False
+        Draw a lesion into every second slice, at a random place in its soft tissue: an abscess, a
+        calcified mass or a lipoma. The anatomy stays the same.
     random_state : int, RandomState or None, default=0
         The seed.
 
@@ -42,7 +47,9 @@ def make_phantoms(
     -------
     sklearn.utils.Bunch
         As :func:`load_folder` gives it, but ``images`` is an int16 array of Hounsfield units, of
-        shape (n_patients * n_levels * n_slices, size, size). ``folds`` keeps patients apart.
+        shape (n_patients * n_levels * n_slices, size, size). ``folds`` keeps patients apart. With
+        ``lesions``, the further field ``lesions`` lists the ``image`` (its number), the ``box``
+        and the ``label`` of each.
 
     Examples
     --------
@@ -55,14 +62,17 @@ def make_phantoms(
     check_integer("n_levels", n_levels, maximum=len(LEVELS))
     check_integer("n_slices", n_slices)
     check_integer("size", size, minimum=8)
+    check_choice("lesions", lesions, (False, True))
     random = np.random.default_rng(check_random_state(random_state).randint(2**31 - 1))
     levels = list(LEVELS)[:n_levels]
     images = np.empty((n_patients, n_levels, n_slices, size, size), np.int16)
     for scans, own in zip(images, random.spawn(n_patients), strict=True):
         _scan_patient(scans, levels, own)
     patients = np.repeat(np.arange(n_patients), n_levels * n_slices)
+    slices = images.reshape(-1, size, size)
+    found = {"lesions": add_lesions(slices, random)} if lesions else {}
     return Bunch(
-        images=images.reshape(-1, size, size),
+        images=slices,
         target=np.tile(np.repeat(levels, n_slices), n_patients),
         groups=np.array([f"phantom-{patient + 1:02}" for patient in patients], dtype=object),
         folds=patients % _N_FOLDS,
@@ -71,6 +81,7 @@ def make_phantoms(
         skipped=[],
         failed={},
         missing=[],
+        **found,
     )
 
 

@@ -1,10 +1,11 @@
 """Phantoms as a folder of DICOM files."""
 
+import csv
 import hashlib
 from pathlib import Path
 from typing import Any
 
-from ..io._types import PathLike
+from ..io import PathLike
 from ._phantoms import make_phantoms
 
 _FIELD_OF_VIEW_MM = 400
@@ -14,7 +15,8 @@ _SLICE_PITCH_MM = 10
 def write_phantoms(folder: PathLike, **parameters: Any) -> list[Path]:
     """Write synthetic slices as CT DICOM files, in one subfolder for each label.
 
-    Each patient has an id, a study and a series. A file of the same name is replaced.
+    Each patient has an id, a study and a series. A file of the same name is replaced. With
+    ``lesions=True``, the table ``lesions.csv`` gives the file, the box and the label of each.
 
     Parameters
     ----------
@@ -72,4 +74,10 @@ def write_phantoms(folder: PathLike, **parameters: Any) -> list[Path]:
         path.parent.mkdir(parents=True, exist_ok=True)
         dataset.save_as(path, enforce_file_format=True)
         paths.append(path)
+    if "lesions" in data:
+        with Path(folder, "lesions.csv").open("w", newline="", encoding="utf-8") as file:
+            table = csv.writer(file)
+            table.writerow(["file", "top", "left", "bottom", "right", "label"])
+            for at, box, label in data.lesions:
+                table.writerow([paths[at].relative_to(folder).as_posix(), *box, label])
     return paths

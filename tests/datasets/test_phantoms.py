@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -5,7 +7,7 @@ from sklearn.model_selection import PredefinedSplit, cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
 
 from sklearn_medcbir.datasets import load_folder, make_phantoms, write_phantoms
-from sklearn_medcbir.io import read_pictures
+from sklearn_medcbir.io import locate, read_pictures
 
 SMALL = {"n_patients": 3, "n_levels": 2, "n_slices": 2, "size": 24}
 
@@ -41,3 +43,24 @@ def test_written_phantoms_read_back(tmp_path):
 def test_a_bad_parameter_is_named(name, value):
     with pytest.raises(ValueError, match=name):
         make_phantoms(**{name: value})
+
+
+def test_lesions_change_only_what_lies_in_their_boxes():
+    plain, ill = (
+        make_phantoms(n_patients=2, size=64, lesions=lesions) for lesions in (False, True)
+    )
+    changed = plain.images != ill.images
+    assert {lesion.label for lesion in ill.lesions} == {"abscess", "calcified mass", "lipoma"}
+    for at, (top, left, bottom, right), _ in ill.lesions:
+        assert changed[at, top:bottom, left:right].mean() > 0.4
+        changed[at, top - 1 : bottom + 1, left - 1 : right + 1] = False
+    assert not changed.any()
+
+
+def test_written_lesions_load_as_regions(tmp_path):
+    made = make_phantoms(**SMALL, lesions=True)
+    paths = write_phantoms(tmp_path, **SMALL, lesions=True)
+    found = load_folder(tmp_path, tmp_path / "lesions.csv", crop=True)
+    regions = zip(map(locate, found.images), found.target, strict=True)
+    listed = {(paths.index(Path(path)), box, label) for (path, _, box), label in regions if box}
+    assert listed == set(made.lesions)
