@@ -134,17 +134,18 @@ def _in_threads(
     stop = threading.Event()
     pool = ThreadPoolExecutor(n_threads, initializer=partial(setattr, _worker_thread, "stop", stop))
     pending: deque[Future[Result]] = deque()
-    try:
-        for batch in batches:
-            pending.append(pool.submit(task, batch))
-            if len(pending) > _AHEAD * n_threads:
+    with one_blas_thread():  # threadpoolctl may ignore any thread but the first that set a limit.
+        try:
+            for batch in batches:
+                pending.append(pool.submit(task, batch))
+                if len(pending) > _AHEAD * n_threads:
+                    yield pending.popleft().result()
+            while pending:
                 yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
-    finally:
-        stop.set()
-        interrupt()
-        pool.shutdown(cancel_futures=True)
+        finally:
+            stop.set()
+            interrupt()
+            pool.shutdown(cancel_futures=True)
 
 
 def _in_joblib(
