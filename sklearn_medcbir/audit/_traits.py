@@ -4,18 +4,21 @@ from typing import Any
 
 import numpy as np
 
-from ..io import ImageLoader
+from ..io import LUMA, ImageLoader
 from ..utils.base import StatelessTransformer, VectorOutputMixin
 from ..utils.pickling import public
 
 # Traits that were stored under another version cannot be compared with these.
 TRAITS_VERSION = 1
+N_TRAITS = 80
 
 _SIZE = 64
+TRAITS_LOADER = ImageLoader(size=_SIZE, intensity="auto", color=True)
 _GRID = 8
 _N_SCALES = 3
+_N_SHADES = 9
 _NOISE = np.float32(0.004)  # Detail weaker than one grey level in 255 counts as none.
-_TO_OPPONENTS = np.array([[0.299, 0.587, 0.114], [1, -1, 0], [0.5, 0.5, -1]], np.float32)
+_TO_OPPONENTS = np.array([LUMA, [1, -1, 0], [0.5, 0.5, -1]], np.float32)
 _SHARES = np.array([0.05, 0.25, 0.5, 0.75, 0.95])
 # Each cell's ring, from 0 in the centre to 3 at the border.
 _RINGS = np.maximum.outer(*[np.abs(np.arange(_GRID) - 3.5).astype(int)] * 2).ravel()
@@ -35,22 +38,26 @@ class ImageTraits(VectorOutputMixin, StatelessTransformer):
     >>> from sklearn_medcbir.audit import ImageTraits
     >>> from sklearn_medcbir.datasets import make_phantoms
     >>> ImageTraits().transform(make_phantoms().images[:3]).shape
-    (3, 62)
+    (3, 80)
     """
 
-    _n_features_out = 62
+    _n_features_out = N_TRAITS
 
     def transform(self, X: Any) -> np.ndarray:
-        """Turn whatever :class:`ImageLoader` takes into float32 vectors of shape ``(n, 62)``."""
-        images = np.asarray(ImageLoader(size=_SIZE, intensity="auto", color=True).transform(X))
-        channels = _TO_OPPONENTS @ images.reshape(len(images), -1, 3).swapaxes(1, 2)
-        grey, *colors = channels.reshape(-1, 3, _SIZE, _SIZE).swapaxes(0, 1)
-        traits = [*_brightness(grey), *_texture(grey)]
-        for color in colors:
-            cells = _cells(color)
-            detail = np.log(_cells(_details(color)[0]) + _NOISE)
-            traits += [8 * cells.mean(axis=1), 8 * cells.std(axis=1), detail.mean(axis=1)]
-        return np.column_stack(traits).astype(np.float32)
+        """Turn whatever :class:`ImageLoader` takes into float32 vectors of shape ``(n, 80)``."""
+        return traits_of(np.asarray(TRAITS_LOADER.transform(X)))
+
+
+def traits_of(images: np.ndarray) -> np.ndarray:
+    """The traits of a stack of images from ``TRAITS_LOADER``."""
+    channels = _TO_OPPONENTS @ images.reshape(len(images), -1, 3).swapaxes(1, 2)
+    grey, *colors = channels.reshape(-1, 3, _SIZE, _SIZE).swapaxes(0, 1)
+    traits = [*_brightness(grey), *_texture(grey), *_tissues(grey)]
+    for color in colors:
+        cells = _cells(color)
+        detail = np.log(_cells(_details(color)[0]) + _NOISE)
+        traits += [8 * cells.mean(axis=1), 8 * cells.std(axis=1), detail.mean(axis=1)]
+    return np.column_stack(traits).astype(np.float32)
 
 
 # Each trait is scaled so that 1 is a plain difference, such as a quarter of the grey scale.
@@ -78,6 +85,21 @@ def _texture(grey: np.ndarray) -> list[np.ndarray]:
         traits.append(4 * np.abs(_cells(along_axes).mean(axis=1) / edges.mean(axis=1)))
         grey, finer = _halve(grey), energy
     return traits
+
+
+def _tissues(grey: np.ndarray) -> list[np.ndarray]:
+    """How much of the picture has each shade, and how rough it is there."""
+    slope = _details(grey)[0].reshape(len(grey), -1)
+    roughness = np.log(slope + _NOISE)
+    places = grey.reshape(len(grey), -1) * (_N_SHADES - 1)
+    shares, rough = [], []
+    for shade in range(_N_SHADES):
+        near = np.maximum(1 - np.abs(places - shade), 0)
+        area = near.sum(axis=1)
+        shares.append(6 * np.sqrt(area / _SIZE**2))
+        # A shade that hardly occurs is drawn to a middling roughness, as if by 40 more pixels.
+        rough.append((np.einsum("ij,ij->i", near, roughness) - 2 * 40) / (area + 40))
+    return shares + rough
 
 
 def _details(images: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

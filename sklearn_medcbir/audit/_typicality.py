@@ -30,11 +30,12 @@ class Typicality(BaseEstimator):
     ----------
     sample_ : array of shape (n_kept, n_traits)
         The distinct traits that were given, or 2,000 of them.
+    groups_ : array of shape (n_kept,) or None
+        Their scans.
     whitening_ : array of shape (n_traits, n_traits)
         The scaling.
     limit_ : float
-        The distance from which an image counts as odd. It is infinite if the set has fewer than
-        20 distinct images, which is too few to tell.
+        The distance from which an image counts as odd.
     n_features_in_ : int
 
     Examples
@@ -49,57 +50,73 @@ class Typicality(BaseEstimator):
     [False, True]
     """
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Learn from traits of shape ``(n, n_traits)``."""
-        # Many copies of one picture do not make it typical.
-        sample = np.unique(validate_data(self, X, dtype=np.float32), axis=0)
-        if len(sample) > _MOST_KEPT:
-            sample = sample[np.linspace(0, len(sample) - 1, _MOST_KEPT).astype(int)]
-        self.sample_ = sample
-        self.whitening_ = np.eye(sample.shape[1], dtype=np.float32)
-        self.limit_ = np.inf
-        if len(sample) >= _FEWEST:
+    def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
+        """Learn from traits of shape ``(n, n_traits)``.
+
+        ``groups`` has a whole number from 0 for each image, equal within a scan. An image is then
+        judged only against other scans, so that the slices of a foreign scan do not vouch for
+        each other. That takes more than ten scans, and with fewer ``groups`` has no effect.
+        """
+        traits = validate_data(self, X, dtype=np.float32)
+        rows = np.unique(traits, axis=0, return_index=True)[1]  # Copies make nothing typical.
+        if len(rows) > _MOST_KEPT:
+            rows = rows[np.linspace(0, len(rows) - 1, _MOST_KEPT).astype(int)]
+        self.sample_ = traits[rows]
+        has_groups = groups is not None and len(np.unique(np.asarray(groups)[rows])) > _NEIGHBORS
+        self.groups_ = np.asarray(groups, np.int64)[rows] if has_groups else None
+        self.whitening_ = np.eye(traits.shape[1], dtype=np.float32) / (2 * _LEAST_SPREAD)
+        if len(rows) >= _FEWEST:
             self.whitening_ = self._learn_whitening()
-            median, high = np.quantile(self._mean_distances(sample), [0.5, 0.9])
-            self.limit_ = float(max(2.3 * median, 1.6 * high, _LEAST_LIMIT))
+        distances, _ = self._other_images(self.sample_, self.groups_)
+        median, high = np.quantile(distances, [0.5, 0.9])
+        # The second term suits a set with a loose kind of image beside a tight one.
+        limit = max(2.4 * median, 1.7 * high if len(rows) >= _FEWEST else 0, _LEAST_LIMIT)
+        self.limit_ = float(limit)
         return self
 
-    def oddness(self, X: Any) -> np.ndarray:
+    def oddness(self, X: Any, groups: Any = None) -> np.ndarray:
         """The mean distance to the ten most similar other images, as a multiple of ``limit_``.
 
         Above 1, an image is odd. A handful of images of a foreign kind are all odd, even if they
-        were in the set.
+        were in the set. ``groups`` is numbered as in ``fit``.
         """
-        return self._mean_distances(self._check_traits(X)) / self.limit_
+        return self._other_images(self._check_traits(X), groups)[0] / self.limit_
 
     def is_unlike(self, X: Any) -> np.ndarray:
-        """Whether each image lies beyond ``limit_`` from every image of the set."""
+        """Whether each image lies beyond ``limit_`` from every image of the set.
+
+        This is never said against a set of fewer than 20 distinct images.
+        """
         distances, _ = self._nearest(self._check_traits(X), 1)
-        return distances[:, 0] > self.limit_
+        return (distances[:, 0] > self.limit_) & (len(self.sample_) >= _FEWEST)
 
     def _check_traits(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
         return validate_data(self, X, dtype=np.float32, reset=False)
 
     def _learn_whitening(self) -> np.ndarray:
-        distances, rows = self._nearest(self.sample_, _NEIGHBORS + 1)
-        reach = distances.sum(axis=1)
-        usual = reach <= np.quantile(reach, 0.9)  # The odd ones must not widen the scale.
-        steps = self.sample_[usual, None] - self.sample_[rows[usual, 1:]]
+        distances, rows = self._other_images(self.sample_, self.groups_)
+        usual = distances <= np.quantile(distances, 0.9)  # The odd ones must not widen the scale.
+        steps = self.sample_[usual, None] - self.sample_[rows[usual]]
         steps = steps.reshape(-1, self.n_features_in_).astype(np.float64)
         with one_blas_thread():
             variances, axes = np.linalg.eigh(steps.T @ steps / len(steps))
-        return (axes / np.sqrt(np.abs(variances) + _LEAST_SPREAD**2)).astype(np.float32)
+        # A small set cannot show all the ways in which its kind of image varies.
+        floor = _LEAST_SPREAD**2 + variances.sum() / len(self.sample_)
+        return (axes / np.sqrt(variances + floor)).astype(np.float32)
 
-    def _mean_distances(self, traits: np.ndarray) -> np.ndarray:
-        k = min(_NEIGHBORS, len(self.sample_) - 1)
-        distances, rows = self._nearest(traits, k + 1)
-        is_kept = (traits == self.sample_[rows[:, 0]]).all(axis=1, keepdims=True)
-        others = np.where(is_kept, distances[:, 1:], distances[:, :-1])
-        return others.sum(axis=1, dtype=np.float64) / max(k, 1)
+    def _other_images(self, traits: np.ndarray, groups: Any) -> tuple[np.ndarray, np.ndarray]:
+        """The mean distance to the nearest kept images of other groups, and their rows."""
+        if len(self.sample_) < 3:
+            return np.zeros(len(traits)), np.empty((len(traits), 0), int)
+        kept = np.arange(len(self.sample_)) if self.groups_ is None else self.groups_
+        if groups is None or self.groups_ is None:  # An image that was kept is known by its traits.
+            distances, rows = self._nearest(traits, 1)
+            groups = np.where(distances[:, 0] < 0.05, kept[rows[:, 0]], -1)
+        k = min(_NEIGHBORS, (len(kept) - 1) // 2)
+        distances, rows = self._nearest(traits, k, query_groups=groups, gallery_groups=kept)
+        return distances.mean(axis=1, dtype=np.float64), rows
 
-    def _nearest(self, traits: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
-        queries, gallery = (
-            prepare(rows @ self.whitening_, "l2") for rows in (traits, self.sample_)
-        )
-        return top_k(queries, gallery, k, "l2")
+    def _nearest(self, traits: np.ndarray, k: int, **groups: Any) -> tuple[np.ndarray, np.ndarray]:
+        queries, kept = (prepare(rows @ self.whitening_, "l2") for rows in (traits, self.sample_))
+        return top_k(queries, kept, k, "l2", **groups)

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
 from ._keypoints import rank_in_group
-from ._sketch import Sketches
+from ._stacks import Stacks
 
 # Resizing, a gamma or JPEG at quality 60 leave a mismatch of about 0.005, and harsh combinations
 # up to 0.04. CT slices that are 2.5 mm apart leave about 0.08, and thinner ones less.
@@ -33,17 +33,16 @@ def are_copies(
     return close | ~are_slices[pairs].any(axis=1)
 
 
-def join(sketches: Sketches, pairs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def join(originals: np.ndarray, stacks: Stacks, pairs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Join identical images, and then ``pairs`` in their order. Give labels, and the pairs used.
 
     A pair is passed over if it would put two slices of one stack into one set. So an export goes
     to the slice that it fits best.
     """
-    originals = sketches.originals
     sets = DisjointSet(np.unique(pairs).tolist())
     slots: dict[int, dict[int, int]] = {row: {} for row in sets}
     for row in np.flatnonzero(np.isin(originals, pairs)):
-        slots[originals[row]][sketches.stacks[row]] = sketches.slots[row]
+        slots[originals[row]][stacks.codes[row]] = stacks.slots[row]
     used = np.ones(len(pairs), bool)
     for at, pair in enumerate(pairs.tolist()):
         fewer, more = sorted((slots[sets[row]] for row in pair), key=len)

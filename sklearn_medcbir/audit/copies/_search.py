@@ -13,6 +13,7 @@ from ._grey import grey_picture
 from ._join import SURE, are_copies, join
 from ._shortlist import guess_maps, rank_for_image, shortlist
 from ._sketch import Sketches
+from ._stacks import Stacks
 
 _LEAST_SUPPORT = 2.2
 _N_COMPARED = 4
@@ -32,12 +33,13 @@ class Copies(NamedTuple):
 def find_copies(
     images: Sequence[Any],
     sketches: Sketches,
+    stacks: Stacks,
     *,
     n_jobs: int | None,
     progress: Callable[[str, int, int], None] = lambda stage, done, total: None,
 ) -> Copies:
     """Find the copies among sketched images. Only those in a promising pair are read again."""
-    search = _Search(images, sketches, n_jobs, progress)
+    search = _Search(images, sketches, stacks, n_jobs, progress)
     rows = np.unique(sketches.originals)
     while True:
         search.compare_among(rows)
@@ -57,10 +59,12 @@ class _Search:
         self,
         images: Sequence[Any],
         sketches: Sketches,
+        stacks: Stacks,
         n_jobs: int | None,
         progress: Callable[[str, int, int], None],
     ) -> None:
-        self.images, self.sketches, self.n_jobs, self.progress = images, sketches, n_jobs, progress
+        self.images, self.sketches, self.stacks = images, sketches, stacks
+        self.n_jobs, self.progress = n_jobs, progress
         self.compared: dict[Pair, Agreement | None] = {}
 
     def compare_among(self, rows: np.ndarray) -> None:
@@ -76,8 +80,8 @@ class _Search:
     def _candidates(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         sketches = self.sketches
         # The shortlist passes over an image's own stack, which may hold the same slice twice.
-        twice = np.column_stack([sketches.originals[sketches.slots[rows]], rows])
-        pairs = np.vstack([shortlist(sketches.features, rows, sketches.stacks), np.sort(twice)])
+        twice = np.column_stack([sketches.originals[self.stacks.slots[rows]], rows])
+        pairs = np.vstack([shortlist(sketches.features, rows, self.stacks.codes), np.sort(twice)])
         pairs = np.unique(pairs[pairs[:, 0] != pairs[:, 1]], axis=0)
         guesses, support = np.empty((len(pairs), 3, 3)), np.empty(len(pairs))
         for start in range(0, len(pairs), 64):
@@ -111,14 +115,14 @@ class _Search:
     def sure_labels(self) -> np.ndarray:
         """Labels that join only the pairs which no further comparison can put in doubt."""
         pairs, _, mismatches, _ = self._lookalikes()
-        return join(self.sketches, pairs[mismatches <= SURE])[0]
+        return join(self.sketches.originals, self.stacks, pairs[mismatches <= SURE])[0]
 
     def result(self) -> Copies:
         originals = self.sketches.originals
-        are_slices = np.isin(np.arange(len(originals)), originals[self.sketches.are_slices()])
+        are_slices = np.isin(np.arange(len(originals)), originals[self.stacks.are_slices()])
         pairs, likeness, mismatches, same_frame = self._lookalikes()
         copied = are_copies(pairs, mismatches, same_frame, are_slices)
-        labels, used = join(self.sketches, pairs[copied])
+        labels, used = join(self.sketches.originals, self.stacks, pairs[copied])
         [repeats] = np.nonzero(originals != np.arange(len(originals)))
         pairs = np.vstack([np.column_stack([originals[repeats], repeats]), pairs[copied][used]])
         scores = np.concatenate([np.ones(len(repeats)), likeness[copied][used]])

@@ -1,12 +1,11 @@
 """What is kept of each image while copies are sought: about 5 KB."""
 
 import hashlib
-from collections.abc import Hashable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from ...io import Picture, locate
+from ...io import Picture
 from ._grey import grey_picture
 from ._keypoints import N_FEATURES, describe_keypoints
 
@@ -17,17 +16,14 @@ _SOFT_TISSUE = (40, 400)
 
 
 class Sketch(NamedTuple):
-    """One image's patches, a digest of its pixels unless it is blank, and its place in a stack."""
+    """One image's patches, and a digest of its pixels unless it is blank."""
 
     features: np.ndarray
     frames: np.ndarray
     digest: bytes | None
-    stack: Hashable | None
-    slot: Hashable
-    has_position: bool
 
 
-def sketch(image: Any, picture: Picture) -> Sketch:
+def sketch(picture: Picture) -> Sketch:
     """Sketch an image from its decoded picture."""
     features = np.zeros((N_KEYPOINTS, N_FEATURES), np.int8)
     frames = np.zeros((N_KEYPOINTS, 2, 3), np.float16)
@@ -38,13 +34,7 @@ def sketch(image: Any, picture: Picture) -> Sketch:
             found, places = describe_keypoints(*view)
             stop = start + len(found)
             features[start:stop], frames[start:stop], start = found, places, stop
-    path, frame, box = locate(image)
-    details = picture.details
-    has_position = details.position is not None
-    # Stills of one ultrasound series have no position, and may well be one frame saved twice.
-    stack = (details.patient, details.series) if details.series and has_position else path
-    slot = details.position, details.number, details.stack, frame, box
-    return Sketch(features, frames, digest, stack, slot, has_position)
+    return Sketch(features, frames, digest)
 
 
 def _is_blank(image: np.ndarray) -> bool:
@@ -70,29 +60,17 @@ def _views(picture: Picture, grey: np.ndarray) -> list[tuple[np.ndarray, np.ndar
 class Sketches:
     """The sketches of a set of images, as arrays with a row for each.
 
-    A stack is a series of slices or a file. ``stacks`` and ``slots`` are codes, and two images of
-    one stack in different slots are different images. ``originals`` gives one and the same row for
-    all images with the same pixels.
+    ``originals`` gives one and the same row for all images with the same pixels.
     """
 
     def __init__(self, n_images: int) -> None:
         self.features = np.zeros((n_images, N_KEYPOINTS, N_FEATURES), np.int8)
         self.frames = np.zeros((n_images, N_KEYPOINTS, 2, 3), np.float16)
-        self.originals, self.stacks, self.slots = np.tile(np.arange(n_images), (3, 1))
-        self.has_position = np.zeros(n_images, bool)
-        self._first_rows: dict[Hashable, int] = {}
+        self.originals = np.arange(n_images)
+        self._first_rows: dict[bytes, int] = {}
 
     def put(self, row: int, one: Sketch) -> None:
         """Keep the sketch of the image in ``row``."""
         self.features[row], self.frames[row] = one.features, one.frames
-        self.has_position[row] = one.has_position
         if one.digest is not None:
             self.originals[row] = self._first_rows.setdefault(one.digest, row)
-        if one.stack is not None:
-            self.stacks[row] = stack = self._first_rows.setdefault(one.stack, row)
-            self.slots[row] = self._first_rows.setdefault((stack, one.slot), row)
-
-    def are_slices(self) -> np.ndarray:
-        """Whether each image is known to be one of a run of similar ones."""
-        n_slots = np.bincount(self.stacks[np.unique(self.slots)], minlength=len(self.stacks))
-        return self.has_position | (n_slots[self.stacks] > 1)

@@ -1,20 +1,16 @@
 """The estimator that finds copies."""
 
-from itertools import chain
 from typing import Any, Self
 
-from sklearn.base import BaseEstimator, ClusterMixin
-from sklearn.utils import Tags
+from sklearn.base import ClusterMixin
 
-from ...io import as_list, read_pictures
-from ...utils.batches import map_batches
-from ...utils.pickling import public
-from ._search import find_copies
-from ._sketch import Sketch, Sketches, sketch
+from ..utils.pickling import public
+from ._survey import ImageEstimator, images_for, survey
+from .copies import find_copies
 
 
 @public
-class DuplicateFinder(ClusterMixin, BaseEstimator):
+class DuplicateFinder(ClusterMixin, ImageEstimator):
     """Find the images that are copies of each other, also after they were altered.
 
     A copy may be resized, recompressed, cropped, padded, mirrored, turned, windowed, inverted or
@@ -53,22 +49,8 @@ class DuplicateFinder(ClusterMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Find the copies among paths, frames, regions or arrays, of any sizes."""
-        images = as_list(X)
-        if not images:
-            raise ValueError("DuplicateFinder got no images. Pass at least one.")
-        sketches = Sketches(len(images))
-        batches = map_batches(_sketch_batch, images, n_jobs=self.n_jobs, prefer="processes")
-        for row, one in enumerate(chain.from_iterable(batches)):
-            sketches.put(row, one)
-        self.labels_, self.pairs_, self.scores_ = find_copies(images, sketches, n_jobs=self.n_jobs)
+        images = images_for(self, X)
+        found = survey(images, sketches=True, n_jobs=self.n_jobs)
+        copies = find_copies(images, found.sketches, found.stacks, n_jobs=self.n_jobs)
+        self.labels_, self.pairs_, self.scores_ = copies
         return self
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.two_d_array = False
-        tags.input_tags.three_d_array = True
-        return tags
-
-
-def _sketch_batch(images: list[Any]) -> list[Sketch]:
-    return list(map(sketch, images, read_pictures(images)))
