@@ -69,5 +69,9 @@ class CodebookEncoder(VectorOutputMixin, LocalStep):
 
     @property
     def _centre(self) -> np.ndarray:
-        """Measuring from here keeps the products small, and so precise."""
-        return self.codebook_.mean(axis=0)
+        """Measuring from near the mean keeps the products small, and so precise.
+
+        From the mean itself, a component that never varies, such as the colour of grey images,
+        would be mere rounding. Its products would be subnormal floats, which are very slow.
+        """
+        return self.codebook_.mean(axis=0) + np.float32(1e-3) * self.codebook_.std(axis=0).max()
