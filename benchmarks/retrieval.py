@@ -1,18 +1,20 @@
 """How well each retriever finds the right class in other patients, and how fast it describes.
 
-    python -m benchmarks.retrieval FOLDER
+    python -m benchmarks.retrieval FOLDER [--retrievers NAME...] [--memory CACHE]
 
 It takes each subfolder of FOLDER that has a labels.csv, and scores those whose table has folds.
+The network takes most of the time. With --memory, a run that was stopped carries on.
 """
 
 import argparse
 import io
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 from sklearn.model_selection import PredefinedSplit
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.utils import Bunch
 
 from sklearn_medcbir import (
@@ -22,6 +24,7 @@ from sklearn_medcbir import (
     make_retriever,
     retrieve,
 )
+from sklearn_medcbir.compose import map_batches
 from sklearn_medcbir.datasets import load_folder
 from sklearn_medcbir.io import Picture, read_pictures
 from sklearn_medcbir.metrics import evaluate_retrieval
@@ -29,27 +32,34 @@ from sklearn_medcbir.metrics import evaluate_retrieval
 from ._timing import best_times, print_table, versus
 
 CLASS_TOKEN = 384  # It comes first in DeepEmbedding's vector.
+RETRIEVERS = ["hcsc", "lrp", "fused", "deep", "fused+deep"]
+SUPERVISED = ("fused", "deep", "fused+deep")
 CHANGES = ("half size", "JPEG 75", "shifted 2%", "gain 3")
 
 
-def score_all(data: Bunch) -> dict[str, Bunch]:
-    """Each retriever's scores. Those that describe images alike share the work."""
-    described = {
-        name: make_retriever(name)["describe"].transform(data.images)
-        for name in ("hcsc", "lrp", "fused", "fused+deep")
-    }
-    described["deep"] = BlockSelector(names=["deep"]).transform(described["fused+deep"])
-    plain = make_pipeline(HistogramIntersectionNeighbors(metric="cosine"))
-    runs = {"DINOv2-small, class token, cosine": (plain, described["deep"][:, :CLASS_TOKEN])}
-    for name in ("hcsc", "lrp", "fused", "deep", "fused+deep"):
-        runs[f"`{name}`"] = make_retriever(name)[1:], described[name]
-    for name in ("fused", "deep", "fused+deep"):
-        runs[f"`{name}`, supervised"] = make_retriever(name, supervised=True)[1:], described[name]
-    folds = PredefinedSplit(data.folds)
-    return {
-        name: evaluate_retrieval(retriever, X, data.target, groups=data.groups, cv=folds)
-        for name, (retriever, X) in runs.items()
-    }
+def score_all(data: Bunch, names: list[str], memory: Path | None) -> dict[str, Bunch]:
+    """Each retriever's scores. The network sees each image once, for all the rows that use it."""
+
+    @cache
+    def describe(name: str) -> np.ndarray:
+        if name == "deep":
+            return BlockSelector(names=["deep"]).transform(describe("fused+deep"))
+        return make_retriever(name, memory=memory)["describe"].transform(data.images)
+
+    runs = {}
+    if "deep" in names:
+        plain = make_pipeline(HistogramIntersectionNeighbors(metric="cosine"))
+        runs["DINOv2-small, class token, cosine"] = plain, describe("deep")[:, :CLASS_TOKEN]
+    for name in names:
+        runs[f"`{name}`"] = make_retriever(name)[1:], describe(name)
+    for name in (name for name in names if name in SUPERVISED):
+        runs[f"`{name}`, supervised"] = make_retriever(name, supervised=True)[1:], describe(name)
+
+    def score(batch: list[tuple[Pipeline, np.ndarray]]) -> Bunch:
+        [(retriever, X)], folds = batch, PredefinedSplit(data.folds)
+        return evaluate_retrieval(retriever, X, data.target, groups=data.groups, cv=folds)
+
+    return dict(zip(runs, map_batches(score, runs.values(), n_jobs=-1, batch_size=1), strict=True))
 
 
 def changed(picture: Picture, change: str) -> np.ndarray:
@@ -90,7 +100,7 @@ def speed(data: Bunch) -> list[str]:
     torch.set_num_threads(1)
     network = AutoModel.from_pretrained("facebook/dinov2-small").eval()
     fused = make_retriever(n_jobs=1)[:-1].fit(data.images[:300])
-    files = data.images[:: len(data.images) // 32][:32]
+    files = data.images[:: len(data.images) // 16][:16]
     loaded = ImageLoader(size=224, intensity="auto", color=True).transform(files)
     batches = torch.from_numpy(loaded).permute(0, 3, 1, 2).split(4)
     with torch.inference_mode():
@@ -98,9 +108,9 @@ def speed(data: Bunch) -> list[str]:
     return versus(*(time / len(files) for time in times))
 
 
-def print_scores(sets: dict[str, Bunch]) -> None:
+def print_scores(sets: dict[str, Bunch], names: list[str], memory: Path | None) -> None:
     """One row a retriever."""
-    scores = [score_all(data) for data in sets.values()]
+    scores = [score_all(data, names, memory) for data in sets.values()]
     rows = []
     for name in scores[0]:
         arp, top1 = ([of_set[name][key] for of_set in scores] for key in ("arp", "top1"))
@@ -113,6 +123,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--only", choices=("scores", "copies", "speed"))
+    parser.add_argument("--retrievers", nargs="+", default=RETRIEVERS, metavar="NAME")
+    parser.add_argument("--memory", type=Path, help="a folder for the descriptions")
     options = parser.parse_args()
     tables = sorted(options.folder.glob("*/labels.csv"))
     sets = {table.parent.name: load_folder(table.parent) for table in tables}
@@ -120,7 +132,7 @@ def main() -> None:
     if not with_folds:
         parser.error(f"No subfolder of {options.folder} has a labels.csv with a fold column.")
     if options.only in (None, "scores"):
-        print_scores(with_folds)
+        print_scores(with_folds, options.retrievers, options.memory)
     if options.only in (None, "copies"):
         rows = (
             [name + ", supervised" * supervised, *copy_rates(data, supervised)]

@@ -1,6 +1,6 @@
-"""Scattering and HCSC beside kymatio, core for core. Its set-up makes this take some minutes.
+"""Scattering and HCSC beside kymatio, core for core.
 
-python -m benchmarks.scattering [--mammogram]
+python -m benchmarks.scattering [--mammogram | --set-up]
 """
 
 import argparse
@@ -8,7 +8,7 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable
 from functools import partial
 from unittest.mock import patch
 
@@ -24,12 +24,12 @@ from ._timing import best_times, duration, print_table, time_once, versus
 # Shape, scales, images in a batch, dtype.
 CASES = [
     ((512, 512), 4, 1, "int16"),
-    ((512, 512), 4, 8, "float32"),
+    ((512, 512), 4, 4, "float32"),
     ((61, 61), 3, 1, "int16"),
-    ((61, 61), 3, 256, "int16"),
-    ((61, 61), 4, 256, "float64"),
-    ((250, 250), 4, 16, "uint8"),
-    ((1000, 700), 4, 2, "float64"),
+    ((61, 61), 3, 64, "int16"),
+    ((61, 61), 4, 64, "float64"),
+    ((250, 250), 4, 8, "uint8"),
+    ((1000, 700), 4, 1, "float64"),
 ]
 MAMMOGRAM = (3328, 2560), 4, 1, "int16"
 FIRST_CALL = """
@@ -42,49 +42,44 @@ print(time.perf_counter() - start)
 """
 
 
-def front_ends(shape: tuple[int, int], n_scales: int) -> tuple[float, object, object]:
-    """kymatio's set-up time and its two front ends, which share the filters to save as much."""
-    made = []
-    set_up = time_once(lambda: made.append(ScatteringNumPy2D(n_scales, shape)))
-    bank = {"phi": made[0].phi, "psi": made[0].psi}
-    bank = {"phi": _copy(bank["phi"]), "psi": [*map(_copy, bank["psi"])]}
-    with patch("kymatio.scattering2d.frontend.base_frontend.filter_bank", return_value=bank):
-        return set_up, made[0], ScatteringTorch2D(n_scales, shape)
+def stand_in_filters(rows: int, cols: int, n_scales: int, n_orientations: int) -> dict:
+    """Filters of kymatio's shapes. Its own take up to 20 minutes to make, and run no faster."""
+
+    def levels(count: int) -> list[np.ndarray]:
+        return [np.full((rows >> at, cols >> at), 0.5, np.float32) for at in range(count)]
+
+    wavelets = [
+        {"levels": levels(min(j + 1, max(n_scales - 1, 1))), "j": j, "theta": theta}
+        for j in range(n_scales)
+        for theta in range(n_orientations)
+    ]
+    return {"phi": {"levels": levels(n_scales), "j": n_scales}, "psi": wavelets}
 
 
-def _copy(wavelet: dict) -> dict:
-    return {**wavelet, "levels": list(wavelet["levels"])}
+def peer_calls(images: np.ndarray, n_scales: int) -> list[Callable[[], object]]:
+    """The ways to have kymatio transform the images."""
+    with patch("kymatio.scattering2d.frontend.base_frontend.filter_bank", stand_in_filters):
+        on_numpy = ScatteringNumPy2D(n_scales, images.shape[1:])
+        on_torch = ScatteringTorch2D(n_scales, images.shape[1:])
+    floats = images.astype(np.float32)
+    calls = [partial(on_numpy, floats), partial(on_torch, torch.from_numpy(floats))]
+    # It may be quicker on one image at a time, which stays in the cache.
+    return calls + [lambda: [*map(on_numpy, floats)]] * (len(images) > 1)
 
 
-def rows(cases: list, set_ups: dict) -> Iterator[list[str]]:
-    """One row a case. ``set_ups`` collects ours and kymatio's for each size."""
-    for shape, n_scales, count, dtype in cases:
-        images = np.random.default_rng(0).integers(0, 255, (count, *shape)).astype(dtype)
-        same = ScatteringTransformer(n_scales=n_scales, orders=(0, 1, 2), oversampling=0)
-        if (shape, n_scales) not in set_ups:
-            ours = time_once(partial(same.transform, images[:1]))
-            theirs, on_numpy, on_torch = front_ends(shape, n_scales)
-            set_ups[shape, n_scales] = ours, theirs
-        floats = images.astype(np.float32)
-        times = best_times(
-            partial(same.transform, images),
-            partial(ScatteringTransformer(n_scales=n_scales).transform, images),
-            partial(on_numpy, floats),
-            partial(on_torch, torch.from_numpy(floats)),
-            # kymatio may be quicker on one image at a time, which stays in the cache.
-            lambda run=on_numpy, floats=floats: [*map(run, floats)],
-            seconds=5,
-        )
-        ours, default, *peers = (time / count for time in times)
-        size = "x".join(map(str, shape))
-        yield [
-            size,
-            n_scales,
-            count,
-            dtype,
-            *versus(ours, min(peers)),
-            *versus(default, min(peers))[::2],
-        ]
+def row(shape: tuple[int, int], n_scales: int, count: int, dtype: str) -> list[object]:
+    """The time for an image, beside kymatio's best."""
+    images = np.random.default_rng(0).integers(0, 255, (count, *shape)).astype(dtype)
+    same = ScatteringTransformer(n_scales=n_scales, orders=(0, 1, 2), oversampling=0)
+    default = ScatteringTransformer(n_scales=n_scales)
+    calls = [partial(same.transform, images), partial(default.transform, images)]
+    if shape == MAMMOGRAM[0]:  # One call of kymatio takes long enough to time.
+        times = [*best_times(*calls), *map(time_once, peer_calls(images, n_scales))]
+    else:
+        times = best_times(*calls, *peer_calls(images, n_scales))
+    ours, at_defaults, *peers = (time / count for time in times)
+    cells = [*versus(ours, min(peers)), *versus(at_defaults, min(peers))[::2]]
+    return ["x".join(map(str, shape)), n_scales, count, dtype, *cells]
 
 
 def first_call() -> float:
@@ -97,29 +92,23 @@ def first_call() -> float:
 def main() -> None:
     """Print the tables."""
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--mammogram", action="store_true", help="only 3328x2560; 20 minutes")
-    mammogram = parser.parse_args().mammogram
+    parser.add_argument("--mammogram", action="store_true", help="only 3328x2560")
+    parser.add_argument("--set-up", action="store_true", help="only the times to a first result")
+    options = parser.parse_args()
     torch.set_num_threads(1)
-    ScatteringTransformer().transform(np.zeros((1, 16, 16)))
-    set_ups: dict = {}
-    header = [
-        "Size",
-        "Scales",
-        "Batch",
-        "Type",
-        "Same output",
-        "kymatio",
-        "Ratio",
-        "Defaults",
-        "Ratio",
-    ]
-    print_table("Scattering, an image", header, rows([MAMMOGRAM] if mammogram else CASES, set_ups))
-    print_table(
-        "Set-up, with our first image",
-        ["Size", "Scales", "Ours", "kymatio", "Ratio"],
-        (["x".join(map(str, key[0])), key[1], *versus(*times)] for key, times in set_ups.items()),
-    )
-    print(f"\nFirst HCSC result at 512x512, with import and compilation: {duration(first_call())}")
+    ScatteringTransformer().transform(np.ones((1, 16, 16)))
+    if options.set_up:
+        ours = time_once(partial(ScatteringTransformer().transform, np.ones((1, 512, 512))))
+        cells = versus(ours, time_once(partial(ScatteringNumPy2D, 4, (512, 512))))
+        print_table(
+            "Set-up for 512x512, with our first image", ["Ours", "kymatio", "Ratio"], [cells]
+        )
+        print(f"\nFirst HCSC result, with import and compilation: {duration(first_call())}")
+        return
+    header = ["Size", "Scales", "Batch", "Type"]
+    header += ["Same output", "kymatio", "Ratio", "Defaults", "Ratio"]
+    cases = [MAMMOGRAM] if options.mammogram else CASES
+    print_table("Scattering, an image", header, (row(*case) for case in cases))
 
 
 if __name__ == "__main__":
