@@ -14,7 +14,7 @@ _HEADINGS = {
     # Any column of files names the same images, so these never compete.
     "file": "file / filename / filepath / path / image / imagepath / imagename / imagefile"
     " / imagefilename / imageindex / imageid / img / imgpath / imgname / imgid / fname / isicid"
-    " / dicomid / slide / slideid / scan / scanid / volume / sopinstanceuid / seriesinstanceuid"
+    " / dicomid / slide / slideid / scan / scanid / sopinstanceuid / seriesinstanceuid"
     " / seriesuid / studyinstanceuid / studyuid / folder",
     "label": "label labels / class classes classname classlabel classification category diagnosis"
     " diagnoses dx finding findings findinglabel findinglabels target pathology disease",
@@ -23,7 +23,7 @@ _HEADINGS = {
     " / lesionid / studyid examid accession accessionnumber",
     "fold": "fold / kfold cvfold foldid",
     "split": "split / subset partition datasplit",
-    "frame": "frame / frameindex slice sliceindex",
+    "frame": "frame / frameindex",
     "mask": "mask / maskpath maskfile maskfilename maskname segmentation segmentationpath segpath",
     "mask_value": "maskvalue labelvalue",
 }
@@ -38,6 +38,7 @@ _BOXES = {
     ),
 }
 ROLES = (*_HEADINGS, *CORNERS, *CORNER_AND_SIZE)
+REGION_ROLES = ("top", "x", "mask")
 # Headings of what describes an image or a person, and is seldom what a study is about.
 _DESCRIPTIVE = re.compile(
     r"(patient|study|scan|image|acquisition)?(age(years|approx)?|sex|gender|male|female|site"
@@ -84,6 +85,11 @@ def names_labels(headings: list[str], named: Named) -> bool:
     return not _known("label", named).isdisjoint(map(simplify, headings))
 
 
+def names_part_of_a_patient(heading: str) -> bool:
+    """Whether a heading is that of lesions or studies, which may be numbered in each patient."""
+    return any(simplify(heading) in rank for rank in _RANKS["patient"][-2:])
+
+
 def _known(role: str, named: Named) -> set[str]:
     return {*map(simplify, named.get(role, ())), *(key for rank in _RANKS[role] for key in rank)}
 
@@ -108,6 +114,9 @@ def assign_roles(sheet: Sheet, named: Named) -> Roles:
             "Add --column file=HEADING for the one that names the images."
         )
     roles |= _box_roles(sheet, roles, free())
+    if not roles["frame"] and "frame" not in named and any(map(roles.get, REGION_ROLES)):
+        # Beside a label alone, a slice may only say where a picture was taken from.
+        roles["frame"] = _best(sheet, "frame", [["slice", "sliceindex"]], free())
     if not roles["label"] and "label" not in named:
         if roles["patient"]:  # In BIDS, a participant's group is patient or control.
             roles["label"] = _best(sheet, "label", [["group"]], free())

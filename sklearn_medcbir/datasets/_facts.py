@@ -5,9 +5,10 @@ from functools import cache
 from pathlib import Path
 
 from ..io import FrameDetails
+from ._combine import Said, combine
+from ._folder_tables import Tables
 from ._layout import Folders, Layout, split_name, split_of
 from ._table import Row
-from ._tables import Said, Tables, combine
 
 
 class FileFacts:
@@ -32,11 +33,14 @@ class FileFacts:
         """What is known of a file, or of the part of it that ``rows`` are about."""
         label, patient, fold, split, metadata = combine(rows)
         folders, header = self._layout.folders(file), self._headers.get(file)
+        in_header = header.patient if header else None
         if file not in self._in_tables:
-            ids = (header.patient.partition("@")[0],) if header and header.patient else ()
+            ids = (in_header.partition("@")[0],) if in_header else ()
             label = self._layout.class_of(folders, ids)
             self._used_folders |= label is not None
-        if not patient and not (header and header.patient) and (found := self._patient_of(folders)):
+        if in_header and all(row.table.yields_to_headers for row in rows if row.patient):
+            patient = None
+        if not patient and not in_header and (found := self._patient_of(folders)):
             patient = self._folder_patients.get(*found)
         split = split or self._split_of(folders) or _split_of_table(rows)
         return Said(label, patient, fold, split, metadata)

@@ -7,11 +7,11 @@ from pathlib import Path
 
 from ..io import Frame, FrameDetails, Region, anatomical_order
 from ._cells import Value
+from ._combine import Label, Said
 from ._contents import FileContents
 from ._crop import Slice, regions_of
 from ._facts import FileFacts
 from ._table import Row
-from ._tables import Label, Said
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,8 +8,9 @@ from typing import Any
 
 from ..io import PathLike
 from ._columns import check_columns
+from ._combine import Label
 from ._facts import FileFacts
-from ._tables import Label, read_tables
+from ._folder_tables import read_tables
 
 
 @dataclass(frozen=True)

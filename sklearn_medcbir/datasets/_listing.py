@@ -12,8 +12,8 @@ from ..io import PathLike
 from ..utils.validation import check_integer, check_number
 from ._columns import check_columns
 from ._contents import FileContents, Inspector
+from ._folder_tables import Tables, read_tables
 from ._match import plain_path
-from ._tables import Tables, read_tables
 from ._walk import walk_folder
 
 

@@ -1,5 +1,6 @@
 """Finding the files that the rows of a table mean."""
 
+import os
 import posixpath
 import re
 import unicodedata
@@ -184,7 +185,7 @@ def match_ids(
     def n_images(found: dict[Path, str]) -> int:
         return len(found.keys() & details.keys()) if details else len(found)
 
-    best = max(map(keys, (in_header, in_folders, in_name)), key=n_images)
+    best = max(keys(in_header), keys(in_folders), keys(in_name), key=n_images)
     used = set(best.values())
     missing = [row for row in table.rows if row.key not in used]
     return Matched({file: by_key[key] for file, key in best.items()}, missing)
@@ -202,7 +203,9 @@ def find_masks(
     loose = _Finder(root, like_masks, bases)
     for name in names:
         places = [finder.exact.get(place, Path(place)) for place in finder.places(plain_path(name))]
-        found = [place for place in places if place.is_file()][:1] or loose.files(plain_path(name))
+        # Unlike Path.is_file, this takes a cell that is too long to be a path, such as a polygon.
+        there = list(filter(os.path.isfile, places))
+        found = there[:1] or loose.files(plain_path(name))
         if len(found) == 1:
             masks[name] = found[0]
     return masks

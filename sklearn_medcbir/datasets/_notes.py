@@ -91,7 +91,7 @@ def tile_hint(shapes: Iterable[tuple[int, int]], retriever: Any) -> str | None:
     True
     """
     parts = [retriever, *retriever.get_params().values()]
-    sizes = [part.size for part in parts if isinstance(part, ImageLoader)]
+    sizes: list[Any] = [part.size for part in parts if isinstance(part, ImageLoader)]
     if not sizes or None in sizes:
         return None
     side = max(max(size) if isinstance(size, Sequence) else size for size in sizes)

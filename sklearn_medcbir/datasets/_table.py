@@ -11,12 +11,14 @@ from ._cells import NO_VALUE, Value
 from ._columns import (
     CORNER_AND_SIZE,
     CORNERS,
+    REGION_ROLES,
     Named,
     Roles,
     assign_roles,
     describe_roles,
     doubt_about_labels,
     header_score,
+    names_part_of_a_patient,
     other_columns,
     simplify,
 )
@@ -33,6 +35,8 @@ class Table:
     roles_in_words: str
     # Whether rows name a patient, a study or a series, where other tables name a file.
     by_id: bool
+    # Whether its patients only stand in for those that the headers do not name.
+    yields_to_headers: bool
     # What to say if no column holds the labels, but one might.
     doubt: str | None
     rows: list["Row"] = field(default_factory=list, repr=False)
@@ -43,7 +47,7 @@ class Table:
 
     @property
     def has_regions(self) -> bool:
-        return not self.roles.isdisjoint(("top", "x", "mask"))
+        return not self.roles.isdisjoint(REGION_ROLES)
 
     @property
     def has_parts(self) -> bool:
@@ -88,6 +92,8 @@ def parse_table(sheet: Sheet, path: Path | None, named: Named, *, boxes: bool) -
         roles=frozenset(roles),
         roles_in_words=describe_roles(sheet, roles),
         by_id="file" not in roles or simplify(sheet.headings[key]).endswith("uid"),
+        yields_to_headers="patient" not in named
+        and any(names_part_of_a_patient(sheet.headings[at]) for at in roles.get("patient", ())),
         doubt=None if "label" in named else doubt_about_labels(sheet, roles),
     )
 

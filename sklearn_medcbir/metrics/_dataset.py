@@ -73,7 +73,8 @@ def evaluate_dataset(
     if not isinstance(retrievers, Mapping) or not retrievers:
         raise ValueError(f"Got {retrievers!r:.80}. Pass a dict, such as {{'mine': retriever}}.")
     advance = progress or (lambda stage, done, total: None)
-    target, described, results = data.target.astype(object), {}, {}
+    target, described = data.target.astype(object), {}
+    results: dict[str, Bunch] = {}
     failed: dict[Path, str] = {}
     with ExitStack() as files:
         for name, retriever in retrievers.items():

@@ -82,8 +82,9 @@ def _describe(steps: list[Any], images: np.ndarray) -> list[Any]:
         if len(images) > 1:
             halves = np.array_split(images, 2)
             return [result for half in halves for result in _describe(steps, half)]
-        is_unread = isinstance(error, ImageReadError)
-        return [error.reason if is_unread else f"it cannot be described. {error}"]
+        if isinstance(error, ImageReadError):
+            return [error.reason]
+        return [f"it cannot be described. {error}"]
     return [
         one if _is_finite(np.asarray(one)) else "its description holds NaN or infinity."
         for one in described

@@ -30,7 +30,7 @@ def _per_image(name: str, values: Any, n_images: int | None) -> np.ndarray:
 def labels_in(value: Any) -> tuple[Any, ...]:
     """One image's labels, sorted: none, one, or those of a set, a list or the text ``a|b``."""
     if isinstance(value, str):
-        parts = {part.strip() for part in value.split("|")} - {""} if "|" in value else {value}
+        parts = {part.strip() for part in value.split("|")} - {""} if "|" in value else {str(value)}
     elif isinstance(value, _COLLECTIONS):
         parts = {label for part in value for label in labels_in(part)}
     else:

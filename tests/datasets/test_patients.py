@@ -70,3 +70,10 @@ def test_a_header_says_more_than_a_folders_name(tmp_path):
     picture(tmp_path / "benign/case1/b.png")
     slice_(tmp_path / "malignant/case1/a", PatientID="8")
     assert load_folder(tmp_path).groups.tolist() == ["7", "7", "8"]
+
+
+def test_lesions_that_are_numbered_in_each_patient_do_not_join_patients(tmp_path):
+    for name in "78":
+        slice_(tmp_path / name, PatientID=name)
+    table(tmp_path / "labels.csv", "file,label,lesion_id", "7,x,1", "8,y,1")
+    assert load_folder(tmp_path).groups.tolist() == ["7", "8"]

@@ -224,3 +224,17 @@ def test_two_shipped_tables_that_disagree_are_refused(tmp_path):
 def test_excluded_files_are_neither_items_nor_missing(load, tmp_path, pattern):
     data = load("file,label", "1,x", "2,y", exclude=pattern.format(tmp_path))
     assert (data.target.tolist(), data.missing, data.notes) == (["x"], [], [])
+
+
+def test_columns_that_only_sound_like_a_role_do_no_harm(load):
+    assert load("file,label,segmentation", f"1,x,{'1 2 ' * 200}").target.tolist() == ["x", None]
+    data = load("file,label,slice", "1,x,axial", "2,y,coronal")
+    assert data.metadata["slice"].tolist() == ["axial", "coronal"]
+
+
+def test_a_table_that_names_nothing_in_its_own_subfolder_is_passed_over(tmp_path):
+    picture(tmp_path / "cyst/1.png")
+    table(tmp_path / "old/labels.csv", "file,label", "1.png,mass")
+    data = load_folder(tmp_path)
+    assert data.target.tolist() == ["cyst"]
+    assert "not used" in data.notes[0]
