@@ -71,16 +71,22 @@ def make_phantoms(
     patients = np.repeat(np.arange(n_patients), n_levels * n_slices)
     slices = images.reshape(-1, size, size)
     found = {"lesions": add_lesions(slices, random)} if lesions else {}
+    groups = np.array([f"phantom-{patient + 1:02}" for patient in patients], dtype=object)
     return Bunch(
         images=slices,
         target=np.tile(np.repeat(levels, n_slices), n_patients),
-        groups=np.array([f"phantom-{patient + 1:02}" for patient in patients], dtype=object),
+        groups=groups,
+        patients=groups.copy(),
         folds=patients % _N_FOLDS,
+        splits=np.full(len(slices), None),
+        metadata={},
         n_patients=n_patients,
         label_source="the synthetic body levels",
+        masks=[],
         skipped=[],
         failed={},
         missing=[],
+        notes=[],
         **found,
     )
 
