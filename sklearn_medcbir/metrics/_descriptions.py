@@ -9,6 +9,7 @@ import numpy as np
 
 from ..io import ImageReadError
 from ..utils.batches import map_batches
+from ..utils.tolerant import describe_each
 from ._search import fit_transform
 
 
@@ -74,23 +75,15 @@ class Descriptions:
 
 def _describe(steps: list[Any], images: np.ndarray) -> list[Any]:
     """Each image's description, or the reason why it has none."""
-    try:
-        described = images
+
+    def describe(batch: Any) -> Any:
         for step in steps:
-            described = fit_transform(step, described, None)
-    except ValueError as error:
-        if len(images) > 1:
-            halves = np.array_split(images, 2)
-            return [result for half in halves for result in _describe(steps, half)]
-        if isinstance(error, ImageReadError):
-            return [error.reason]
-        return [f"it cannot be described. {error}"]
-    return [
-        one if _is_finite(np.asarray(one)) else "its description holds NaN or infinity."
-        for one in described
-    ]
+            batch = fit_transform(step, batch, None)
+        return batch
+
+    results = describe_each(describe, images)
+    return [_reason(one) if isinstance(one, ValueError) else one for one in results]
 
 
-def _is_finite(description: np.ndarray) -> bool:
-    blocks = [description[name] for name in description.dtype.names or ()] or [description]
-    return all(block.dtype.kind != "f" or np.isfinite(block).all() for block in blocks)
+def _reason(error: ValueError) -> str:
+    return error.reason if isinstance(error, ImageReadError) else f"it cannot be described. {error}"
