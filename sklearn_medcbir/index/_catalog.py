@@ -1,229 +1,239 @@
-"""The rows for files and frames: what is new, what has changed and what has gone."""
+"""Comparing files with the index, and reading the headers of those that it does not know."""
 
+import json
 import os
-from collections import Counter
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
-from functools import cache
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterable, Sequence
+from functools import cache, partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from ..io import Frame, read_pictures
-from ..io._read import path_of
-from ._file import FRAME_BITS, storable
-from ._readers import Described, Header, Problem, pixel_hash
-from ._records import Report
-from ._roots import Roots, normal
-from ._source import Source
-from ._vectors import drop_vectors
+from ..datasets import FileContents
+from ..io import Picture, reads_differently
+from ..utils.batches import map_batches
+from . import store
+from ._describe import pixel_hash
+from ._stamps import Stamp, has_stamp, is_same_file, stamp_of
+from ._work import Work, details_in
+from .store import FORMAT_VERSION, Database, FileRow, ItemRow
 
-_ROWS_PER_COMMIT = 4096
-_SET_DETAILS = """
-UPDATE frames SET (
-    header_patient, study, series, instance, modality, body_part, position,
-    row_spacing, column_spacing, n_rows, n_columns, unit, localizer, pixel_hash
-) = (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
-"""
+_SAID = ("frame", "box", "shrink", "label", "given_patient", "metadata", "n_tables")
 
 
 class Catalog:
-    """A writer's view of the files in an index."""
+    """The files of one source, each with its row and the items that the index has of it."""
 
-    def __init__(self, roots: Roots) -> None:
-        self.db, self.roots = roots.db, roots
-        self.arrays: dict[int, Any] = {}  # Those of this update, by their id among the files.
+    def __init__(self, work: Work, *, forget_items: bool = False) -> None:
+        self.work, self.db, self.roots = work, work.db, work.roots
+        self.ids: dict[Path, int] = {}
+        self.items: dict[int, list[ItemRow]] = defaultdict(list)
+        self._forget_items = forget_items
         self._mount_depth = cache(_mount_depth)
 
-    def locate(self, file: int) -> Any:
-        """A file's path; or for an array, the array if this update has it and else None."""
-        root, stored = self.db.execute(
-            "SELECT root, path FROM files WHERE id = ?", (file,)
-        ).fetchone()
-        return self.arrays.get(file) if root is None else self.roots.path(root, stored)
+    def look_at(
+        self,
+        paths: Iterable[Path],
+        inspect: Callable[[Path], FileContents],
+        folder: Path | None = None,
+        root: int | None = None,
+    ) -> dict[Path, FileContents]:
+        """Bring the rows of files up to date, and say what each file holds.
 
-    def image(self, frame_id: int) -> Any:
-        file, frame = divmod(frame_id, 2**FRAME_BITS)
-        found = self.locate(file)
-        return Frame(found, frame) if isinstance(found, Path) else found
+        The files of a ``folder`` get their paths from its ``root``. The items of a file that has
+        changed are erased.
+        """
+        stamps = self._stamps(paths)
+        known = self._find_rows(stamps)
+        unchanged = self._unchanged(known, stamps)
+        for item in store.find_items(self.db, "file", [row.id for row in known.values()]):
+            self.items[item.file].append(item)
 
-    def register(self, images: list[Any], report: Report) -> list[int | None]:
-        """The id of each image's file, with new and changed files marked as "new"."""
-        files: list[int | None] = []
-        copies: Counter[bytes] = Counter()
-        previous = None
-        for at, image in enumerate(images, 1):
-            path = path_of(image)
-            if path is None:
-                files.append(self._register_array(image, copies))
-            elif path == previous:
-                files.append(files[-1])
-            else:
-                try:
-                    files.append(self._register_file(os.path.abspath(path)))  # noqa: PTH100
-                except OSError as error:
-                    files.append(None)
-                    report.failed[normal(path)] = f"{error.strerror}."
-            previous = path
-            if at % _ROWS_PER_COMMIT == 0:
-                self.db.save()
-        return files
+        new_ids = iter(store.new_file_ids(self.db, len(stamps) - len(known)))
+        rows, contents = {}, {}
+        for path, stamp in stamps.items():
+            row = known.get(path) or FileRow(next(new_ids), None, b"")
+            rows[path] = self._placed(row, path, stamp, folder, root)
+            if path in unchanged and (found := self._recall(rows[path], folder is not None)):
+                contents[path] = found
 
-    def _register_file(self, path: str) -> int:
-        now = os.stat(path)  # noqa: PTH116
-        state = now.st_size, now.st_mtime_ns
-        depth = self._mount_depth(os.path.dirname(path))  # noqa: PTH120
-        file = self.roots.find(path)
-        if file is None:
-            return self.db.execute(
-                "INSERT INTO files (root, path, size, mtime_ns, mount_depth, status) "
-                "VALUES (?, ?, ?, ?, ?, 'new')",
-                (*self.roots.keys(path)[0], *state, depth),
-            ).lastrowid  # type: ignore[return-value]
-        query = "SELECT size, mtime_ns, mount_depth FROM files WHERE id = ?"
-        before = self.db.execute(query, (file,)).fetchone()
-        if before[:2] != state:
-            self._reset(file, "new")
-        if before != (*state, depth):
-            self.db.execute(
-                "UPDATE files SET size = ?, mtime_ns = ?, mount_depth = ? WHERE id = ?",
-                (*state, depth, file),
-            )
-        return file
+        unknown = [path for path in stamps if path not in contents]
+        inspect_all = partial(_inspect_all, inspect)
+        for places, results in self.work.spread("Reading headers", inspect_all, unknown):
+            contents.update(zip(unknown[places], results, strict=True))
+        stale = []
+        for path in unknown:
+            row, found = rows[path], contents[path]
+            if path not in unchanged or self._is_read_otherwise(row, path, found):
+                old = self.items.pop(row.id, [])
+                stale += [item.id for item in old]
+                row = with_former_items(row, old)._replace(digest=None)
+            rows[path] = _with_contents(row, found, folder is not None)
 
-    def _register_array(self, image: Any, copies: Counter[bytes]) -> int:
-        [picture] = read_pictures([image])
+        erase_items(self.db, stale)
+        store.put_files(self.db, [row for path, row in rows.items() if row != known.get(path)])
+        self.work.files |= {row.id: row for row in rows.values()}
+        self.ids |= {path: row.id for path, row in rows.items()}
+        return contents
+
+    def look_at_arrays(self, pictures: Sequence[Picture]) -> list[int]:
+        """The file id of each array. An array is known by its pixels and its copy number."""
+        keys = _array_keys(pictures)
+        known = {row.path: row for row in store.find_files(self.db, "path", keys)}
+        for item in store.find_items(self.db, "file", [row.id for row in known.values()]):
+            self.items[item.file].append(item)
+        new = [key for key in keys if key not in known]
+        ids = store.new_file_ids(self.db, len(new))
+        rows = [FileRow(id, None, key, n_frames=1) for id, key in zip(ids, new, strict=True)]
+        store.put_files(self.db, rows)
+        known |= {row.path: row for row in rows}
+        for key, picture in zip(keys, pictures, strict=True):
+            self.work.files[known[key].id], self.work.arrays[known[key].id] = known[key], picture
+        return [known[key].id for key in keys]
+
+    def _stamps(self, paths: Iterable[Path]) -> dict[Path, Stamp]:
+        stamps = {}
+        for path in paths:
+            try:
+                stamps[path] = stamp_of(path)
+            except OSError as error:
+                self.work.report.failed[path] = f"{error.strerror}."
+        return stamps
+
+    def _find_rows(self, stamps: dict[Path, Stamp]) -> dict[Path, FileRow]:
+        """The row of each known file, by any path that leads to it. A second row is erased."""
+        found = self.roots.find_all(stamps)
+        others = {self._real(path): path for path in stamps if path not in found}
+        for row in store.find_files(self.db, "inode", [stamps[p].inode for p in others.values()]):
+            if (path := self.roots.path(row)) and (same := others.get(self._real(path))):
+                found.setdefault(same, []).append(row)
+        known, doubles = {}, []
+        for path, rows in found.items():
+            if len(rows) > 1:
+                rows.sort(key=lambda row: not is_same_file(row, path, stamps[path]))
+            known[path], *rest = rows
+            doubles += rest
+        erase_files(self.db, doubles)
+        return known
+
+    def _real(self, path: Path) -> tuple[str, str]:
+        folder, name = os.path.split(path)
+        return self.roots.real_folder(folder), name
+
+    def _unchanged(self, known: dict[Path, FileRow], stamps: dict[Path, Stamp]) -> set[Path]:
+        if self._forget_items:
+            return set()
+        touched = [(row, p, stamps[p]) for p, row in known.items() if not has_stamp(row, stamps[p])]
+        batches = map_batches(_changed_among, touched, n_jobs=self.work.n_jobs) if touched else ()
+        return known.keys() - set(chain.from_iterable(batches))
+
+    def _placed(
+        self, row: FileRow, path: Path, stamp: Stamp, folder: Path | None, root: int | None
+    ) -> FileRow:
+        """A row with its file's stamp. One that lies outside the folder keeps its path."""
+        keys = self.roots.keys(path)
+        key = next((key for key in keys if key[0] == root), keys[0])
+        if row.root is None or (
+            folder and key != (row.root, row.path) and folder in self.roots.path(row).parents  # type: ignore[union-attr]
+        ):
+            row = row._replace(root=key[0], path=key[1], in_folder=False)
+        return row._replace(mount_depth=self._mount_depth(os.path.dirname(path)), **stamp._asdict())  # noqa: PTH120
+
+    def _recall(self, row: FileRow, in_folder: bool) -> FileContents | None:
+        """What an unchanged file holds, if its row and its items say it all."""
+        if row.reading != FORMAT_VERSION or (in_folder and not row.in_folder):
+            return None
+        items = self.items.get(row.id, [])
+        if row.status == "failed":
+            return FileContents(failure=row.reason)
+        if row.status == "skipped":
+            return FileContents(unread_format=row.reason)
+        if row.status == "mask" and not (items and in_folder):
+            return FileContents(is_mask=True) if in_folder else None
+        frames = {item.frame: item for item in items}
+        if len(frames) != row.n_frames or row.n_tiles not in (None, len(items)):
+            return None
+        details = tuple(details_in(frames[frame]) for frame in range(len(frames)))
+        tiles: Any = row.n_tiles and tuple((item.frame, item.box, item.shrink) for item in items)
+        return FileContents(details, is_mask=row.status == "mask", tiles=tiles)
+
+    def _is_read_otherwise(self, row: FileRow, path: Path, found: FileContents) -> bool:
+        """Whether this release reads other pixels from a file than the one that indexed it."""
+        if found.may_pass:
+            return False
+        if not found.details:
+            return True
+        if row.reading == FORMAT_VERSION:
+            return False
+        old = {item.frame: details_in(item) for item in self.items.get(row.id, ())}
+        return bool(old) and reads_differently(path, old, row.n_frames, found.details)
+
+
+def _inspect_all(inspect: Callable[[Path], FileContents], paths: list[Path]) -> list[FileContents]:
+    return list(map(inspect, paths))
+
+
+def _changed_among(files: list[tuple[FileRow, Path, Stamp]]) -> list[Path]:
+    return [path for row, path, stamp in files if not is_same_file(row, path, stamp)]
+
+
+def _with_contents(row: FileRow, found: FileContents, in_folder: bool) -> FileRow:
+    if found.may_pass:  # An image file without items is looked at again by the next update.
+        return row._replace(status="image", reason=None, n_frames=row.n_frames or 1)
+    status = "failed" if found.failure else "image" if found.details else "skipped"
+    return row._replace(
+        status="mask" if found.is_mask else status,
+        reason=store.storable(found.failure or found.unread_format),
+        n_frames=len(found.details),
+        n_tiles=None if found.tiles is None else len(found.tiles),
+        reading=FORMAT_VERSION,
+        in_folder=in_folder or row.in_folder,
+    )
+
+
+def _array_keys(pictures: Iterable[Picture]) -> list[bytes]:
+    """What stands for the path of each array: its pixel hash, and which copy of those pixels."""
+    keys, copies = [], Counter[bytes]()
+    for picture in pictures:
         digest = pixel_hash(picture.pixels)
-        key = digest + copies[digest].to_bytes(4)
+        keys.append(digest + copies[digest].to_bytes(4))
         copies[digest] += 1
-        file = self.db.value("SELECT id FROM files WHERE root IS NULL AND path = ?", key)
-        if file is None:
-            insert = "INSERT INTO files (path, status, n_frames) VALUES (?, 'image', 1)"
-            file = self.db.execute(insert, (key,)).lastrowid
-        self.arrays[file] = picture
-        return file
+    return keys
 
-    def set_header(self, file: int, header: Header) -> None:
-        self.db.execute(
-            "UPDATE files SET status = 'image', n_frames = ?, modality = ?, patient = ?, study = ? "
-            "WHERE id = ?",
-            (*map(storable, header), file),
+
+def with_former_items(file: FileRow, items: Sequence[ItemRow]) -> FileRow:
+    """A row that holds what was said of items that are erased, until they are stored again."""
+    former = {(item.frame, item.box, item.label): item for item in (*former_items(file), *items)}
+    said = [[getattr(item, name) for name in _SAID] for item in former.values()]
+    return file._replace(former_items=json.dumps(said) if said else None)
+
+
+def former_items(file: FileRow) -> list[ItemRow]:
+    """The items that a changed file had, with only their place and what was said of them."""
+    return [
+        ItemRow(0, file.id)._replace(
+            **{k: tuple(v) if isinstance(v, list) else v for k, v in zip(_SAID, said, strict=True)}
         )
-        self.db.execute("DELETE FROM frames WHERE file = ? AND frame >= ?", (file, header.n_frames))
+        for said in json.loads(file.former_items or "[]")
+    ]
 
-    def set_problem(self, file: int, problem: Problem) -> None:
-        self._reset(file, problem.status, problem.reason)
-        if problem.passing:  # With no time stamp, the file counts as changed at the next update.
-            self.db.execute("UPDATE files SET mtime_ns = NULL WHERE id = ?", (file,))
 
-    def set_details(self, frames: dict[int, Described]) -> None:
-        rows = (
-            (
-                *map(storable, (d.patient, d.study, d.series, d.instance, d.modality, d.body_part)),
-                *(d.position, *(d.spacing or (None, None)), *map(int, d.shape)),
-                *(d.unit, bool(d.localizer), digest, frame_id),
-            )
-            for frame_id, (_, d, digest) in frames.items()
-        )
-        self.db.executemany(f"{_SET_DETAILS} WHERE id = ?", rows)
+def erase_items(db: Database, ids: Collection[int]) -> None:
+    if ids:
+        store.erase_items(db, ids)
+        store.DRAFTS.clear(db)
 
-    def _reset(self, file: int, status: str, reason: str | None = None) -> None:
-        """Forget what was read from a file. What the user said about its frames stays."""
-        frames = self.frames_of([file])
-        drop_vectors(self.db, frames)
-        self.db.executemany("DELETE FROM descriptions WHERE frame = ?", zip(frames))
-        self.db.execute(f"{_SET_DETAILS} WHERE file = ?", (*[None] * 14, file))
-        self.db.execute(
-            "UPDATE files SET status = ?, reason = ?, n_frames = NULL, modality = NULL, "
-            "patient = NULL, study = NULL WHERE id = ?",
-            (status, storable(reason), file),
-        )
 
-    def enter_frames(self, source: Source, files: list[int | None], report: Report) -> None:
-        """Give each wanted frame a row, with its label and patient. It then awaits its vector."""
-        for at, (image, file) in enumerate(zip(source.images, files, strict=True)):
-            n_frames = self.db.value("SELECT n_frames FROM files WHERE id = ?", file)
-            if file is None or n_frames is None:
-                continue
-            if isinstance(image, Frame) and image.frame >= n_frames:
-                report.failed[image.path] = f"it has no frame {image.frame}, of {n_frames} frames."
-                continue
-            for frame in [image.frame] if isinstance(image, Frame) else range(n_frames):
-                frame_id = (file << FRAME_BITS) + frame
-                query = "SELECT label, given_patient FROM frames WHERE id = ?"
-                before = self.db.execute(query, (frame_id,)).fetchone()
-                label, patient = before or (None, None)
-                now = (
-                    label if source.labels is None else storable(source.labels[at]),
-                    patient if source.patients is None else storable(source.patients[at]),
-                )
-                if now != before:
-                    self.db.execute(
-                        "INSERT INTO frames (label, given_patient, id, file, frame) "
-                        "VALUES (?, ?, ?, ?, ?) "
-                        "ON CONFLICT DO UPDATE SET label = ?1, given_patient = ?2",
-                        (*now, frame_id, file, frame),
-                    )
-                    report.relabelled += before is not None
-        if report.relabelled:
-            self.db.put("has_traces", True)
-
-    def frames_of(self, files: Iterable[int]) -> list[int]:
-        query = "SELECT id FROM frames WHERE file = ?"
-        return [frame for file in files for frame in self.db.column(query, file)]
-
-    def delete(self, files: list[int], frames: Iterable[int] = ()) -> int:
-        """Delete files and single frames. Return how many frames were searchable."""
-        frames = [*frames, *self.frames_of(files)]
-        count = drop_vectors(self.db, frames)
-        self.db.executemany("DELETE FROM frames WHERE id = ?", zip(frames))
-        self.db.executemany(
-            "DELETE FROM files WHERE id = ?1 AND NOT EXISTS (SELECT 1 FROM frames WHERE file = ?1)",
-            zip({*files, *(frame >> FRAME_BITS for frame in frames)}),
-        )
-        if files or frames:
-            self.db.put("has_traces", True)
-        return count
-
-    def deleted_from(self, folder: Path, seen: Iterable[Any], report: Report) -> Iterator[int]:
-        """The files under a folder that are surely gone, and not just out of reach."""
-        for file in sorted(set(self.roots.files_under(folder)).difference(seen)):
-            path = self.locate(file)
-            if not report.failed.keys().isdisjoint([path, *path.parents]) or not _is_absent(path):
-                continue
-            depth = self.db.value("SELECT mount_depth FROM files WHERE id = ?", file)
-            drive = path.parents[min(depth, len(path.parents) - 1)]
-            if folder in drive.parents and _is_unmounted(drive):
-                report.failed[drive] = "its drive is not mounted. Its images stay in the index."
-            else:
-                yield file
-
-    def is_unchanged(self, file: int) -> bool:
-        """Whether a file can be read again as it was indexed."""
-        found = self.locate(file)
-        if not isinstance(found, Path):
-            return found is not None
-        with suppress(OSError):
-            now = found.stat()
-            query = "SELECT (size, mtime_ns) = (?, ?) FROM files WHERE id = ?"
-            return bool(self.db.value(query, now.st_size, now.st_mtime_ns, file))
-        return False
+def erase_files(db: Database, files: Sequence[FileRow]) -> list[ItemRow]:
+    """Erase files with their items, and return the items."""
+    ids = [file.id for file in files]
+    items = store.find_items(db, "file", ids)
+    erase_items(db, [item.id for item in items])
+    store.FILES.erase(db, ids)
+    return items
 
 
 def _mount_depth(folder: str) -> int:
     """How many folders lie between this one and the top of its drive."""
     chain = [Path(folder), *Path(folder).parents]
     return next((at for at, up in enumerate(chain) if os.path.ismount(up.resolve())), len(chain))
-
-
-def _is_absent(path: Path) -> bool:
-    try:
-        return path.lstat() is None
-    except OSError as error:
-        return isinstance(error, FileNotFoundError | NotADirectoryError)
-
-
-def _is_unmounted(drive: Path) -> bool:
-    """Whether what was the top of a drive is now an empty folder, or gone."""
-    if _is_absent(drive):
-        return True
-    return not os.path.ismount(drive.resolve()) and drive.is_dir() and not any(drive.iterdir())

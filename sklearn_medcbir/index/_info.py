@@ -1,14 +1,16 @@
 """A summary of an index."""
 
 import os
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from ._file import Database, reading
+from . import store
+from ._options import stored_cutting
 from ._roots import Roots
-from ._vectors import count_vectors
+from .store import Database
 
-_SEARCHABLE = "FROM frames WHERE chunk IS NOT NULL"
+_SETTINGS = ("retriever", "retriever_name", "n_features", "n_fitted", "library_version")
 
 
 def describe_index(path: str | os.PathLike[str]) -> dict[str, Any]:
@@ -16,31 +18,31 @@ def describe_index(path: str | os.PathLike[str]) -> dict[str, Any]:
 
     So it also works on an index that is unfinished, or whose classes are not trusted.
     """
-    with reading(Path(path).resolve()) as db:
-        return _summarise(db)
+    with store.reading(Path(path).resolve()) as db:
+        roots = Roots(db)
+        left_out = store.find_files(db, "status", ["skipped", "mask", "failed"])
+        statuses = Counter(file.status for file in left_out)
+        return {
+            "path": str(db.path),
+            "finished": bool(db.get("finished")),
+            "n_images": store.count_items(db),
+            **store.summarize(db),
+            "folders": [str(place) for place in roots.places.values()],
+            "n_skipped": statuses["skipped"],
+            "n_masks": statuses["mask"],
+            "failed": {str(roots.path(f)): f.reason for f in left_out if f.status == "failed"},
+            **stored_cutting(db),
+            "regions": db.get("regions") is not None,
+            "approximate": _approximate(db),
+            **{key: db.get(key) for key in _SETTINGS},
+            "format_version": db.format,
+        }
 
 
-def _summarise(db: Database) -> dict[str, Any]:
-    roots = Roots(db)
-
-    def counts(column: str) -> dict[str, int]:
-        query = f"SELECT {column}, count(*) {_SEARCHABLE} AND {column} IS NOT NULL GROUP BY 1"
-        return {str(value): count for value, count in db.execute(query)}
-
-    failed = db.execute("SELECT root, path, reason FROM files WHERE status = 'failed'")
-    return {
-        "path": str(db.path),
-        "finished": bool(db.get("finished")),
-        "n_images": count_vectors(db),
-        "n_files": db.value(f"SELECT count(DISTINCT file) {_SEARCHABLE}"),
-        "n_patients": db.value(f"SELECT count(DISTINCT patient) {_SEARCHABLE}"),
-        "n_series": db.value(f"SELECT count(DISTINCT series) {_SEARCHABLE}"),
-        "modalities": counts("modality"),
-        "units": counts("unit"),
-        "labels": counts("label"),
-        "folders": [str(place) for place in roots.places.values()],
-        "n_skipped": db.value("SELECT count(*) FROM files WHERE status = 'skipped'"),
-        "failed": {str(roots.path(root, path)): reason for root, path, reason in failed},
-        **{key: db.get(key) for key in ("retriever", "n_features", "n_fitted", "library_version")},
-        "format_version": db.value("PRAGMA user_version"),
-    }
+def _approximate(db: Database) -> dict[str, Any] | None:
+    """Where the cells are not in use, searches are exact."""
+    if not db.get("approximate"):
+        return None
+    recall = db.get("approximate_recall")
+    in_use = bool(recall) and store.count_in_cells(db) == store.count_items(db)
+    return {"recall": recall if in_use else 1.0, "in_use": in_use}

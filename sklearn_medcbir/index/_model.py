@@ -1,8 +1,6 @@
 """Estimators as JSON and ``.npy`` arrays, which run no code when they are read."""
 
-import hashlib
 import inspect
-import io
 import json
 import os
 from collections.abc import Iterable, Mapping
@@ -15,7 +13,7 @@ from sklearn.pipeline import FeatureUnion, Pipeline
 import sklearn_medcbir
 
 from ..utils.pickling import public_name
-from ._file import StoredModel
+from .store import StoredModel, from_npy, sha256, to_npy
 
 # Their other parameters differ between releases of scikit-learn and change no result.
 _CONTAINERS: dict[type, tuple[str, ...]] = {
@@ -24,6 +22,10 @@ _CONTAINERS: dict[type, tuple[str, ...]] = {
 }
 # These describe the machine that does the work, not the result.
 _OF_THE_MACHINE = {"memory", "n_jobs", "batch_size", "device"}
+
+
+class NotStorableError(ValueError):
+    """An estimator holds something that an index cannot store."""
 
 
 def dump_model(estimator: BaseEstimator) -> StoredModel:
@@ -68,10 +70,8 @@ def _is_fitted_name(name: str) -> bool:
 
 def _dump(value: Any, model: StoredModel, where: str) -> Any:
     if isinstance(value, np.ndarray | np.generic) and not value.dtype.hasobject:
-        buffer = io.BytesIO()
-        np.save(buffer, value, allow_pickle=False)
-        digest = hashlib.sha256(buffer.getvalue()).hexdigest()
-        model.arrays[digest] = buffer.getvalue()
+        npy = to_npy(value)
+        model.arrays[digest := sha256(npy)] = npy
         return {"array": digest}
     if value is None or isinstance(value, bool | int | float | str):
         return value
@@ -87,7 +87,7 @@ def _dump(value: Any, model: StoredModel, where: str) -> Any:
         return {"objects": _dump(list(value), model, where)}
     if isinstance(value, BaseEstimator):
         return _dump_estimator(value, model)
-    raise ValueError(
+    raise NotStorableError(
         f"Got a {type(value).__name__} in {where}, which an index cannot store. It stores "
         "estimators, arrays, numbers, text, and lists, tuples and dicts of those. Replace that "
         "value, or keep a fitted Pipeline with joblib instead of an index."
@@ -125,7 +125,7 @@ def _load(node: Any, arrays: Mapping[str, bytes], classes: Mapping[str, type]) -
         case list():
             return [_load(item, arrays, classes) for item in node]
         case {"array": digest}:
-            array = np.lib.format.read_array(io.BytesIO(arrays[digest]), allow_pickle=False)
+            array = from_npy(arrays[digest])
             return array[()] if array.ndim == 0 else array
         case {"tuple": items}:
             return tuple(_load(items, arrays, classes))

@@ -1,8 +1,9 @@
 """A retriever as an index uses it: the steps that describe, those that learn, and a metric."""
 
+import json
 from collections.abc import Iterable
 from contextlib import suppress
-from itertools import takewhile
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,19 +12,18 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
-from ..compose import BatchedTransformer, make_retriever
+from .. import __version__
+from ..compose import DESCRIPTORS, BatchedTransformer, make_retriever, shaping_constants
 from ..descriptors import DeepEmbedding
 from ..io import ImageLoader
 from ..neighbors import METRICS, HistogramIntersectionNeighbors, prepare
-from ..utils.parallel import run_in_threads
-from ..utils.steps import chain, is_estimator, learns_from_labels, learns_nothing, leaves
+from ..utils.steps import chain, is_estimator, learns_from_labels, leaves, split_at_learning
 from ..utils.validation import check_choice
-from ._file import Database, StoredModel
-from ._model import dump_model, load_model
+from ._model import NotStorableError, dump_model, load_model
+from .store import Database, StoredModel, get_model, put_model
 
-# Matrix products round by their shape. In blocks of one length, a resumed build rounds alike.
-BLOCK = 64
 _STEPS_IN_FULL = 6
+_EXTERNAL = "vectors made elsewhere"
 
 
 class Recipe:
@@ -33,11 +33,11 @@ class Recipe:
         *steps, last = _steps_of(retriever)
         batched = [step for step in steps if isinstance(step, BatchedTransformer)]
         opened = [inner for step in steps for inner in _unbatched(step)]
-        describing = list(takewhile(learns_nothing, opened))
         if not any(isinstance(leaf, ImageLoader) for step in opened[:1] for leaf in leaves(step)):
-            opened, describing = [ImageLoader(), *opened], [ImageLoader(), *describing]
+            opened = [ImageLoader(), *opened]
+        describing, learning = split_at_learning(_pipeline(opened))
         self.describe = BatchedTransformer(_pipeline(describing), n_jobs=1)
-        self.encode = _pipeline(opened[len(describing) :])
+        self.encode = _pipeline(learning)
         self.metric: str = last.metric
         self.n_jobs = batched[0].n_jobs if batched else -1
         if batched:
@@ -51,18 +51,52 @@ class Recipe:
             network.pin()
         self.stored = dump_model(self.pipeline())
         self.trusted = {*trusted, *self.stored.foreign}
+        self.identity = self.stored.text  # As the file has it, which another release may have written.
+        self.external = False  # Whether the vectors were made elsewhere, so that no image is read.
+
+    @classmethod
+    def of_vectors(cls, metric: str) -> "Recipe":
+        recipe = cls(Pipeline([("neighbors", HistogramIntersectionNeighbors(metric=metric))]))
+        recipe.external = True
+        return recipe
 
     @classmethod
     def read(cls, db: Database, trusted: Iterable[type]) -> "Recipe":
         recipe = cls(_load(db, "recipe", trusted), trusted, pin=False)
-        recipe.n_jobs = -1
+        recipe.n_jobs, recipe.identity = -1, recipe_identity(db) or ""
+        recipe.external = db.get("retriever") == _EXTERNAL
+        now = json.loads(json.dumps(shaping_constants()))
+        for name, value in json.loads(db.get("constants") or "{}").items():
+            if now.get(name, value) != value:
+                raise ValueError(
+                    f"The index {db.path} was built with {name} = {value}, and this release has "
+                    f"{now[name]}, so its vectors would not compare. Use release "
+                    f"{db.get('library_version')}, or build a new index."
+                )
         return recipe
+
+    def write(self, db: Database) -> None:
+        put_model(db, "recipe", self.stored)
+        db.put("retriever", _EXTERNAL if self.external else str(self))
+        db.put("retriever_name", self.name)
+        db.put("constants", None if self.external else json.dumps(shaping_constants()))
+        db.put("library_version", __version__)
 
     def is_in(self, db: Database) -> bool:
         """Whether an index has this retriever. It may have been written by another release."""
         with suppress(ValueError):
-            return Recipe.read(db, self.trusted).stored.text == self.stored.text
+            held = Recipe.read(db, self.trusted)
+            return held.stored.text == self.stored.text and not held.external
         return False
+
+    @cached_property
+    def name(self) -> str | None:
+        """The name under which ``make_retriever`` gives steps of these kinds."""
+        kinds = list(map(type, leaves(self.describe.transformer)))
+        for name in DESCRIPTORS:
+            if kinds == list(map(type, leaves(make_retriever(name)[0].transformer))):
+                return name
+        return None
 
     def pipeline(self) -> Pipeline:
         neighbors = HistogramIntersectionNeighbors(metric=self.metric)
@@ -101,55 +135,60 @@ class Recipe:
             if isinstance(step, ImageLoader)
         )
 
-    def fit(self, descriptions: np.ndarray, labels: list[Any], patients: list[Any]) -> Any:
-        """Fit a copy of the steps that learn."""
+    def fit(self, descriptions: np.ndarray, labels: list[Any], patients: list[str]) -> StoredModel:
+        """Fit a copy of the steps that learn, and write them down."""
         encoder = clone(self.encode)
-        y = np.array(labels, dtype=object if None in labels else None)
-        steps = chain(encoder)
+        is_plain = not any(label is None or isinstance(label, tuple) for label in labels)
+        y = np.array(labels) if is_plain else np.fromiter(labels, dtype=object)
+        steps, values = chain(encoder), descriptions
         for step in steps:
             extra = {"groups": np.array(patients)} if has_fit_parameter(step, "groups") else {}
             fit = step.fit if step is steps[-1] else step.fit_transform
-            descriptions = fit(descriptions, None if set(labels) == {None} else y, **extra)
-        return encoder
+            values = fit(values, None if set(labels) == {None} else y, **extra)
+        return self._dump_whole(encoder, descriptions[:8])
 
-    def store(self, encoder: Any, descriptions: np.ndarray) -> StoredModel:
+    def _dump_whole(self, encoder: Any, descriptions: np.ndarray) -> StoredModel:
         """Write fitted steps down, and show on some descriptions that nothing of them is lost."""
         model = dump_model(encoder)
-        expected = self.vectors(encoder, [descriptions])[0]
+        expected = self.vectors(encoder, descriptions)
         try:
-            found = self.vectors(load_model(model, self.trusted), [descriptions])[0]
-            np.testing.assert_allclose(found, expected, atol=1e-4 * np.abs(expected).max())
-        except (AssertionError, AttributeError, TypeError, ValueError) as error:
-            raise ValueError(
+            found = self.vectors(load_model(model, self.trusted), descriptions)
+            is_whole = np.allclose(found, expected, atol=1e-4 * np.abs(expected).max())
+        except (AttributeError, TypeError, ValueError):
+            is_whole = False
+        if not is_whole:
+            raise NotStorableError(
                 f"An index cannot store {chain(encoder)}: it keeps only parameters and fitted "
                 "attributes whose names end in '_', and with those alone the result differs. "
                 "Keep all that a step learns in such attributes, as arrays or numbers."
-            ) from error
+            )
         return model
 
-    def encoder(self, db: Database) -> Any:
+    def encoder(self, db: Database, name: str = "model") -> Any:
         """The fitted steps that an index holds."""
-        return _load(db, "model", self.trusted) if self.learns else self.encode
+        return _load(db, name, self.trusted) if self.learns else self.encode
 
-    def vectors(
-        self, encoder: Any, blocks: list[np.ndarray], n_jobs: int | None = 1
-    ) -> list[np.ndarray]:
-        """Turn each block of descriptions into vectors that are ready for ``top_k``."""
-        results = list(blocks)
-
-        def work(start: int, stop: int) -> None:
-            for at in range(start, stop):
-                for step in chain(encoder):
-                    results[at] = step.transform(results[at])
-                results[at] = prepare(results[at], self.metric)
-
-        run_in_threads(work, len(blocks), n_jobs if self.learns else 1)
-        return results
+    def vectors(self, encoder: Any, descriptions: np.ndarray) -> np.ndarray:
+        """Turn descriptions into vectors that are ready for ``top_k``."""
+        return to_vectors(encoder, self.metric, descriptions)
 
 
-def _load(db: Database, key: str, trusted: Iterable[type]) -> Any:
+def to_vectors(encoder: Any, metric: str, descriptions: np.ndarray) -> np.ndarray:
+    for step in chain(encoder):
+        descriptions = step.transform(descriptions)
+    return prepare(descriptions, metric)
+
+
+def recipe_identity(db: Database) -> str | None:
+    """The text of an index's recipe."""
+    model = get_model(db, "recipe")
+    return model.text if model else None
+
+
+def _load(db: Database, name: str, trusted: Iterable[type]) -> Any:
+    model = get_model(db, name) or StoredModel()
     try:
-        return load_model(db.get_model(key), trusted)
+        return load_model(model, trusted)
     except ValueError as error:
         raise ValueError(f"Cannot open the index {db.path}. {error}") from error
 

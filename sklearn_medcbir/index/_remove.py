@@ -1,48 +1,60 @@
 """Erasing images from an index."""
 
-import os
+from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
-from ..io import Frame, read_pictures
-from ..io._read import as_list, path_of
-from ._catalog import Catalog
-from ._file import FRAME_BITS, Database
-from ._readers import pixel_hash
-from ._records import Match
-from ._roots import Roots, normal
-from ._update import forget_model
-from ._vectors import count_vectors
+from ..io import Frame, Region, locate, read_pictures
+from . import store
+from ._catalog import erase_files, erase_items
+from ._describe import pixel_hash
+from ._fit import forget_model
+from ._linking import relink
+from ._roots import Roots
+from .store import FileRow
 
 
-def remove_images(db: Database, images: Any) -> int:
-    """Remove all of the images or none. Return the number of frames."""
-    roots = Roots(db)
-    files: list[int] = []
-    frames: list[int] = []
-    for image in as_list([images] if isinstance(images, str | os.PathLike | Frame) else images):
-        found = _files_of(roots, image)
-        if isinstance(image, Frame | Match):
-            ids = [(file << FRAME_BITS) + image.frame for file in found]
-            found = [id for id in ids if db.value("SELECT 1 FROM frames WHERE id = ?", id)]
-        if not found:
-            raise ValueError(f"The index does not hold {image!r:.200}. Nothing was removed.")
-        (frames if isinstance(image, Frame | Match) else files).extend(found)
-    was_finished = db.get("finished")
-    count = Catalog(roots).delete(files, frames)
-    if not count_vectors(db):
-        forget_model(db)
-    roots.record()
-    db.finish(complete=was_finished)
-    return count
+def remove_items(path: Path, images: Sequence[Any], *, ids: Sequence[int] = ()) -> int:
+    """Remove all of the images and the items with those ids, or none. Return how many items."""
+    with store.writing(path) as db:
+        roots, whole_files = Roots(db), []
+        rows = store.find_items(db, "id", ids)
+        if len(rows) < len(set(ids)):
+            raise ValueError("The index has just lost some of these items. Nothing was removed.")
+        for image in images:
+            found: list[Any] = _files_of(roots, image)
+            if isinstance(image, Frame | Region):
+                _, frame, box = locate(image)
+                found = store.find_items(db, "file", [file.id for file in found])
+                found = [row for row in found if row.frame == frame and box in (None, row.box)]
+            if not found:
+                name = str(image) if isinstance(image, Path) else image
+                raise ValueError(f"The index does not hold {name!r:.200}. Nothing was removed.")
+            (rows if isinstance(image, Frame | Region) else whole_files).extend(found)
+
+        erase_items(db, {row.id for row in rows})
+        touched = store.find_files(db, "id", {row.file for row in rows})
+        emptied = [file for file in touched if not store.find_items(db, "file", [file.id], ["id"])]
+        store.put_files(db, [f._replace(former_items=None) for f in touched if f.former_items])
+        removed = rows + erase_files(db, whole_files + emptied)
+        store.DRAFTS.clear(db)
+        relink(db, removed, [])
+        if not store.count_items(db):
+            forget_model(db)
+            store.FILES.clear(db)
+        roots.record()
+        store.put_model(db, "settled", None)
+        store.reclaim_space(db)
+        db.save(finished=bool(db.get("finished")))
+        return len({row.id for row in removed})
 
 
-def _files_of(roots: Roots, image: Any) -> list[int]:
-    if isinstance(image, Match):
-        return [image.item + 1]
-    if (path := path_of(image)) is not None:
-        file = roots.find(normal(path))
-        return [file] if file else roots.files_under(roots.spell(path))
+def _files_of(roots: Roots, image: Any) -> list[FileRow]:
+    """The file at a path, the files under a folder, or all copies of an array."""
+    if (path := locate(image)[0]) is not None:
+        file = roots.find(path)
+        return [file] if file else roots.files_under(roots.absolute_folder(path))
     [picture] = read_pictures([image])
-    query = "SELECT id FROM files WHERE root IS NULL AND path BETWEEN ? AND ?"
-    digest = pixel_hash(picture.pixels)
-    return roots.db.column(query, digest, digest + b"\xff" * 4)
+    copies = store.find_items(roots.db, "pixel_hash", [pixel_hash(picture.pixels)], ["file"])
+    files = store.find_files(roots.db, "id", [file for (file,) in copies])
+    return [file for file in files if file.root is None]

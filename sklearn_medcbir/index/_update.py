@@ -1,266 +1,174 @@
-"""One build or update, from a list of files to stored vectors. It may be stopped at any point."""
+"""One update: compare, fit, describe and store. It may be stopped at any point."""
 
-import io
-from collections.abc import Sequence
-from contextlib import suppress
+import os
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from . import _sample
-from ._catalog import Catalog
-from ._file import FRAME_BITS, Database
-from ._readers import Described, FrameDescriber, HeaderReader, Problem
-from ._recipe import BLOCK, Recipe
-from ._records import Report
-from ._roots import Roots
-from ._rounds import Rounds
-from ._source import Source, read_source
-from ._vectors import add_vectors, count_vectors, drop_vectors
-
-# A retriever fitted on less than half a full sample is fitted again once the index has grown so.
-_GROWTH = 4
-_FRAMES = "FROM frames JOIN files ON files.id = file WHERE status = 'image'"
+from ..neighbors import require_faiss
+from . import store
+from ._add import add_entries, put_files, record_problem, store_region_maps
+from ._changes import Changes
+from ._describe import Described, Describer, Problem, Task
+from ._drafts import Drafts
+from ._drift import measure_drift
+from ._fit import adopt_next_model, encode_again, fit_next_model, forget_model, forget_next_model
+from ._from_folder import compare_folder, nothing_found
+from ._from_list import compare_list
+from ._linking import relink
+from ._options import Options
+from ._settled import Settling
+from ._work import Entry, Work
 
 
-class Update:
-    """The stages of an update. Each finds its work in the file, so any run can carry on."""
+def update(work: Work, images: Any, options: Options) -> None:
+    """Bring the index up to date with a folder or a list, and fill in ``work.report``."""
+    db, report = work.db, work.report
+    if options.approximate or db.get("approximate"):
+        require_faiss()
+    was_finished, n_before = bool(db.get("finished")), store.count_items(db)
+    settling = Settling(db.path)
 
-    def __init__(self, db: Database, recipe: Recipe, rounds: Rounds) -> None:
-        self.db, self.recipe, self.rounds = db, recipe, rounds
-        self.catalog = Catalog(Roots(db))
-        self.report = Report()
-        self.describer = FrameDescriber(recipe.describe)
-        self.encoder: Any = None
-        self.faulty: set[int] = set()
-
-    def run(self, images: Any, labels: Any, patients: Any) -> Report:
-        before = self._kinds()
-        source = read_source(self.catalog.roots, images, labels, patients, self.report)
-        files, stamp = self._take_stock(source), source.stamp
-        del source
-        n_kept = count_vectors(self.db)
-        if not n_kept:
-            forget_model(self.db)
-        if self.recipe.learns and self._needs_fit():
-            self._fit()
-        if self.db.execute("DELETE FROM descriptions").rowcount:  # Of a fit no longer needed.
-            self.db.put("has_traces", True)
-        if pending := self._pending():
-            self.encoder = self.recipe.encoder(self.db)
-            self.rounds.run("Indexing", self.describer, pending, self.catalog.image, self._store)
-        self.report.added = max(0, count_vectors(self.db) - n_kept)
-        self._list_problems(files)
-        if not count_vectors(self.db):
-            raise self._nothing_found("None of the images could be indexed")
-        if n_kept and self.recipe.learns and self.report.n_fitted is None:
-            self._note_what_is_unlearnt(self._kinds() - before)
-        self.catalog.roots.record()
-        faults = self.report.failed or self.report.missing or self.report.notes
-        self.db.finish(settled=None if faults else stamp)
-        return self.report
-
-    def _take_stock(self, source: Source) -> list[int]:
-        """Bring the rows of files and frames up to date, reading only the headers of new files."""
-        db, catalog = self.db, self.catalog
-        was_finished = bool(db.get("finished"))
-        files = catalog.register(source.images, self.report)
-        present = [file for file in dict.fromkeys(files) if file]
-        new = sorted(set(db.column("SELECT id FROM files WHERE status = 'new'")) & set(present))
-        db.save()
-        self.rounds.run("Reading headers", HeaderReader(), new, catalog.locate, self._store_headers)
-        if source.folder:
-            if set(db.column("SELECT id FROM files WHERE status = 'image'")).isdisjoint(present):
-                raise self._refuse_folder(source.folder, present, was_finished)
-            deleted = list(catalog.deleted_from(source.folder, present, self.report))
-            self.report.removed = catalog.delete(deleted)
-        catalog.enter_frames(source, files, self.report)
-        # Arrays of a stopped update that were not given again are lost.
-        waiting = db.column(f"SELECT file {_FRAMES} AND root IS NULL AND chunk IS NULL")
-        catalog.delete([file for file in waiting if file not in catalog.arrays])
-        db.save()
-        return present
-
-    def _refuse_folder(self, folder: Path, files: list[int], was_finished: bool) -> ValueError:
-        """Leave the index as it was. A folder that lost every image is likelier a mount point."""
-        self._list_problems(files)
-        known = self.catalog.roots.files_under(folder)
-        was_indexed = any(self.catalog.frames_of([file]) for file in known)
-        if not was_indexed:
-            self.catalog.delete(files)
-            self.catalog.roots.record()
-        self.db.finish(complete=was_finished)
-        remark = " (is its drive mounted? Nothing was removed)" * was_indexed
-        return self._nothing_found(f"Found no readable image in {folder}{remark}")
-
-    def _store_headers(self, files: Sequence[int], headers: list[Any]) -> None:
-        for file, header in zip(files, headers, strict=True):
-            if isinstance(header, Problem):
-                self.catalog.set_problem(file, header)
-            else:
-                self.catalog.set_header(file, header)
-        self.db.save()
-
-    def _pending(self) -> list[int]:
-        return self.db.column(f"SELECT frames.id {_FRAMES} AND chunk IS NULL ORDER BY frames.id")
-
-    def _needs_fit(self) -> bool:
-        n_fitted, n_frames = self.db.get("n_fitted"), self.db.value(f"SELECT count(*) {_FRAMES}")
-        if n_fitted is None:
-            return n_frames > 0
-        if n_fitted >= _sample.SAMPLE_SIZE / 2 or n_frames < _GROWTH * n_fitted:
-            return False
-        earlier = self.db.column("SELECT DISTINCT file FROM frames WHERE chunk IS NOT NULL")
-        if all(map(self.catalog.is_unchanged, earlier)):
-            return True
-        self.report.notes.append(
-            f"The retriever was fitted on only {n_fitted} of these {n_frames} images, so matches "
-            "may be poor. Fitting again needs all the earlier images, and some cannot be read "
-            "now. Update with them all, or build a new index."
-        )
-        return False
-
-    def _fit(self) -> None:
-        """Fit on a sample, whose descriptions wait in the file. Searches use the old vectors."""
-        db = self.db
-        while db.value(f"SELECT 1 {_FRAMES}"):  # Others take the places of frames that fail.
-            sample = _sample.choose_sample(db, by_label=self.recipe.supervised)
-            wanted = {*sample, *db.column("SELECT id FROM frames WHERE chunk IS NOT NULL")}
-            missing = sorted(wanted.difference(db.column("SELECT frame FROM descriptions")))
-            if not missing:
-                self._replace_model(sample)
-                return
-            work = self.describer, missing, self.catalog.image, self._stage
-            n_ahead = max(0, len(self._pending()) - len(missing))
-            self.rounds.run("Describing a sample", *work, n_ahead=n_ahead)
-
-    def _stage(self, ids: Sequence[int], results: list[Any]) -> None:
-        is_first = self.db.value("SELECT 1 FROM descriptions") is None
-        sound = self._sound(ids, results)
-        for frame, result in sound.items():
-            npy = io.BytesIO()
-            np.save(npy, result.description)
-            self.db.execute("INSERT INTO descriptions VALUES (?, ?)", (frame, npy.getbuffer()))
-        self.db.put("has_traces", True)
-        self.db.save()
-        if is_first and sound and self.recipe.stored.foreign:
-            # Only a fit shows whether a user's step can be stored. Too few images prove nothing.
-            trial = None
-            with suppress(ValueError):
-                trial = self._fit_on(list(sound))
-            if trial:
-                self.recipe.store(trial, self._staged(list(sound)))
-
-    def _fit_on(self, ids: list[int]) -> Any:
-        query = (
-            "SELECT label, coalesce(frames.patient, frames.study, 'file:' || file) "
-            "FROM frames WHERE id = ?"
-        )
-        rows = [self.db.execute(query, (frame,)).fetchone() for frame in ids]
-        return self.recipe.fit(self._staged(ids), *map(list, zip(*rows, strict=True)))
-
-    def _replace_model(self, sample: list[int]) -> None:
-        """Put in a new model and all its vectors, in one transaction."""
-        db = self.db
-        self.rounds.progress("Fitting", 0, 1)
-        model = self.recipe.store(self._fit_on(sample), self._staged(sample[:8]))
-        drop_vectors(db, db.column("SELECT id FROM frames WHERE chunk IS NOT NULL"))
+    changes = _compare(work, images, options, settling)
+    store.replace_items(db, changes.edited)
+    report.relabelled = len(changes.relabelled)
+    is_linked = bool(db.get("patients_linked"))
+    changed = changes.before + changes.edited
+    changes.new = relink(db, changed, changes.new, everywhere=not is_linked)
+    db.put("patients_linked", True)
+    _turn_on(work, options)
+    n_kept = store.count_items(db)
+    if n_before and not n_kept:
         forget_model(db)
-        db.put_model("model", model)
-        db.put("n_fitted", len(sample))
-        self.encoder = self.recipe.encoder(db)
-        staged = db.column("SELECT frame FROM descriptions ORDER BY frame")
-        for part in _parts(staged, 8 * BLOCK):
-            self._add(part, [self._staged(block) for block in _parts(part, BLOCK)])
-        db.execute("DELETE FROM descriptions")
-        db.compact()  # Now, while the file is small.
+    db.save()
+
+    drafts = Drafts(work)
+    if work.recipe.learns:
+        _fit_if_needed(work, drafts, changes)
+    if changes.new and (db.get("n_fitted") or not work.recipe.learns):
+        add_entries(work, drafts, changes.new)
+    else:
+        _report_failures(work, drafts, changes.new)
+    report.added = max(0, store.count_items(db) - n_kept)
+    if not store.count_items(db):
         db.save()
-        self.report.n_fitted = len(sample)
-        self.rounds.progress("Fitting", 1, 1)
+        raise nothing_found(work, "None of the images could be indexed")
 
-    def _staged(self, ids: Sequence[int]) -> np.ndarray:
-        stack = None
-        for at, frame in enumerate(ids):
-            npy = self.db.value("SELECT npy FROM descriptions WHERE frame = ?", frame)
-            description = np.lib.format.read_array(io.BytesIO(npy), allow_pickle=False)
-            if stack is None:
-                stack = np.empty((len(ids), *description.shape), description.dtype)
-            stack[at] = description
-        return np.asarray(stack)
+    if report.failed and changes.new:  # An item that failed must not join two patients.
+        relink(db, [row for row, _ in changes.new], [])
+    _add_missing_region_maps(work)
+    if db.get("approximate"):
+        from ._approximate import refresh_approximate
 
-    def _store(self, ids: Sequence[int], results: list[Any]) -> None:
-        sound = self._sound(ids, results)
-        blocks = [
-            [sound[frame].description for frame in block if frame in sound]
-            for block in _parts(ids, BLOCK)
-        ]
-        if sound:
-            self._add(list(sound), [np.stack(block) for block in blocks if block])
-        self.db.save()
-
-    def _add(self, ids: Sequence[int], blocks: list[np.ndarray]) -> None:
-        vectors = np.concatenate(self.recipe.vectors(self.encoder, blocks, self.rounds.n_jobs))
-        units = [self.db.value("SELECT unit FROM frames WHERE id = ?", frame) for frame in ids]
-        add_vectors(self.db, np.array(ids), vectors, np.array(units))
-
-    def _sound(self, ids: Sequence[int], results: list[Any]) -> dict[int, Described]:
-        """Record details and failures, and keep the frames of files that have none."""
-        pairs = list(zip(ids, results, strict=True))
-        for frame, result in pairs:
-            if isinstance(result, Problem) and (file := frame >> FRAME_BITS) not in self.faulty:
-                if file in self.catalog.arrays:
-                    shape = self.catalog.arrays[file].pixels.shape
-                    raise ValueError(f"Cannot index the array of shape {shape}: {result.reason}")
-                self.faulty.add(file)
-                self.catalog.set_problem(file, result)
-        sound = {frame: result for frame, result in pairs if frame >> FRAME_BITS not in self.faulty}
-        self.catalog.set_details(sound)
-        return sound
-
-    def _list_problems(self, files: list[int]) -> None:
-        concerned = {*files, *self.faulty}
-        query = "SELECT id, status, reason FROM files WHERE status IN ('skipped', 'failed')"
-        for file, status, reason in self.db.execute(query):
-            if file in concerned and status == "skipped":
-                self.report.skipped.append(self.catalog.locate(file))
-            elif file in concerned:
-                self.report.failed[self.catalog.locate(file)] = reason
-
-    def _nothing_found(self, what: str) -> ValueError:
-        failed: dict[Path, str] = self.report.failed
-        first = next((f", such as {path}: {reason}" for path, reason in failed.items()), "")
-        detail = f"{len(failed)} failed{first}" if failed else "Check the path."
-        return ValueError(f"{what}. {detail}")
-
-    def _kinds(self) -> set[str]:
-        """The modalities and, if they are learnt from, the labels that the index holds."""
-        if not self.recipe.learns:
-            return set()
-        column = "label" if self.recipe.supervised else "NULL"
-        query = f"SELECT DISTINCT modality, {column} FROM frames WHERE chunk IS NOT NULL"
-        kinds = set()
-        for modality, label in self.db.execute(query):
-            kinds.add(f"{modality or 'non-DICOM'} images")
-            kinds.update([] if label is None else [f"the label {label!r}"])
-        return kinds
-
-    def _note_what_is_unlearnt(self, kinds: set[str]) -> None:
-        if self.recipe.supervised and self.report.relabelled:
-            kinds = {*kinds, "the changed labels"}
-        if kinds:
-            self.report.notes.append(
-                f"The retriever was fitted without {' and '.join(sorted(kinds))}. "
-                "To have it learn from them, build a new index."
-            )
+        check = bool(options.approximate)
+        refresh_approximate(db, work.recipe.metric, work.n_jobs, work.progress, check=check)
+    _tidy(work, was_finished)
+    has_faults = report.failed or report.missing or report.notes
+    settling.store(db, is_settled=changes.is_of_folder and not has_faults)
+    db.save(finished=True)
 
 
-def forget_model(db: Database) -> None:
-    """Drop what was learnt, once no vector depends on it."""
-    db.put_model("model", None)
-    db.put("n_fitted", None)
-    db.put("n_features", None)
+def _compare(work: Work, images: Any, options: Options, settling: Settling) -> Changes:
+    """Compare the source with the index. Nothing is committed, so an error changes nothing."""
+    if isinstance(images, str | os.PathLike) and not Path(images).is_file():
+        return compare_folder(work, images, options, settling)
+    return compare_list(work, images, options)
 
 
-def _parts(ids: Sequence[int], size: int) -> list[Sequence[int]]:
-    return [ids[start : start + size] for start in range(0, len(ids), size)]
+def _turn_on(work: Work, options: Options) -> None:
+    db = work.db
+    if options.approximate:
+        db.put("approximate", True)
+    if options.regions or db.get("regions"):
+        from ._regions import REGION_MAP_VERSION
+
+        if db.get("regions") != REGION_MAP_VERSION:
+            store.REGION_SUMMARIES.clear(db)
+            store.REGION_MAPS.clear(db)
+            db.put("regions", REGION_MAP_VERSION)
+            db.put("lacks_region_maps", store.count_items(db) > 0)
+
+
+def _fit_if_needed(work: Work, drafts: Drafts, changes: Changes) -> None:
+    """Fit a first model, or a new one for an archive that has outgrown the one that it has."""
+    db, report = work.db, work.report
+    is_resumed = store.get_model(db, "next_sample") is not None
+    reason = "was being fitted again"
+    if db.get("n_fitted") and not is_resumed:
+        drift = measure_drift(work, drafts, changes)
+        db.put("n_unlike", drift.n_strange or None)
+        if drift.reason is None:
+            if drift.unlearnt:
+                report.notes.append(
+                    f"The retriever was fitted without {drift.unlearnt}. It is fitted again once "
+                    "there are more such images. To have it learn now, build a new index."
+                )
+            return
+        reason = drift.reason
+    indexed = _indexed_entries(work)
+    if indexed is not None and (is_resumed or fit_next_model(work, drafts, indexed + changes.new)):
+        if encode_again(work, drafts, indexed):
+            report.n_fitted = adopt_next_model(db)
+            db.save()
+            return
+    forget_next_model(db)
+    if store.count_items(db):
+        report.notes.append(
+            f"The retriever {reason}, so matches may be poor. Fitting again needs all the earlier "
+            "images, and some cannot be read now. Update with them all, or build a new index."
+        )
+
+
+def _indexed_entries(work: Work) -> list[Entry] | None:
+    """All items of the index, or None if one of them cannot be read as it was indexed."""
+    rows = sorted(store.all_items(work.db), key=lambda row: row.id)
+    entries = _readable_entries(work, rows)
+    return entries if len(entries) == len(rows) else None
+
+
+def _readable_entries(work: Work, rows: list[store.ItemRow]) -> list[Entry]:
+    others = store.find_files(work.db, "id", {row.file for row in rows} - work.files.keys())
+    work.files |= {file.id: file for file in others if work.roots.state(file) == "same"}
+    return [Entry(r, work.image_of(r, work.files[r.file])) for r in rows if r.file in work.files]
+
+
+def _report_failures(work: Work, drafts: Drafts, entries: list[Entry]) -> None:
+    """Without a model, all that can be said of new items is why none could be fitted on."""
+    for row, _ in entries:
+        if isinstance(problem := drafts.get(row), Problem):
+            record_problem(work, row, problem)
+
+
+def _add_missing_region_maps(work: Work) -> None:
+    """Describe the regions of items that were indexed before regions were asked for."""
+    db = work.db
+    if not db.get("lacks_region_maps"):
+        return
+    ids = {id for (id,) in store.all_items(db, ["id"])} - set(store.REGION_MAPS.ids(db))
+    entries = _readable_entries(work, store.find_items(db, "id", sorted(ids)))
+    tasks = [Task(image) for _, image in entries]
+    for places, results in work.spread("Mapping regions", Describer(None, regions=True), tasks):
+        pairs = zip(entries[places], results, strict=True)
+        good = {entry.row.id: each for entry, each in pairs if isinstance(each, Described)}
+        store_region_maps(work, list(good), list(good.values()))
+        ids -= good.keys()
+        if work.is_time_to_commit():
+            db.save()
+    db.put("lacks_region_maps", bool(ids))
+    if ids:
+        work.report.notes.append(
+            f"A search by a box cannot find {len(ids):,} of the images, as they could not be read "
+            "again. Update the index with them."
+        )
+
+
+def _tidy(work: Work, was_finished: bool) -> None:
+    """Erase what only served this update, or one that was stopped."""
+    db = work.db
+    store.DRAFTS.clear(db)
+    failed = work.report.failed
+    whole = [f for f in work.files.values() if f.former_items and work.roots.path(f) not in failed]
+    put_files(work, [file._replace(former_items=None) for file in whole])
+    if not was_finished:
+        store.erase_unused_arrays(db)
+    work.roots.record()
+    store.reclaim_space(db)

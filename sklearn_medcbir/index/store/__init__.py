@@ -10,6 +10,7 @@ from ._files import (
     RootRow,
     all_roots,
     erase_empty_roots,
+    erase_unused_arrays,
     find_files,
     new_file_ids,
     put_files,
@@ -19,7 +20,9 @@ from ._files import (
 from ._gallery import load_gallery, read_vectors, vector_batches
 from ._items import (
     ITEMS,
+    PERSON,
     ItemRow,
+    people_sharing,
     add_item_columns,
     add_items,
     all_items,
@@ -42,7 +45,8 @@ from ._models import (
     to_npy,
 )
 from ._open import reading, writing
-from ._schema import DRAFTS, REGION_MAPS, REGION_SUMMARIES, erase_items, reclaim_space
+from ._schema import DRAFTS, REGION_MAPS, REGION_SUMMARIES, TRAITS, erase_items, reclaim_space
+from ._summary import summarize
 from ._table import BlobTable, Table, storable
 from ._vectors import NEXT_VECTORS, VECTORS, Gallery, adopt_next_vectors
 

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from itertools import starmap
 from typing import Any, NamedTuple
 
-from ._database import Database
+from ._database import FORMAT_VERSION, Database
 from ._table import Table, storable
 
 
@@ -14,6 +14,7 @@ class RootRow(NamedTuple):
     id: int
     absolute: bytes
     relative: bytes  # The way to it from the index.
+    inode: int | None = None
     options: str | None = None  # JSON, if it was indexed as a folder and not through a list.
 
 
@@ -27,16 +28,19 @@ class FileRow(NamedTuple):
     reason: str | None = None
     size: int | None = None
     mtime_ns: int | None = None
-    identity: int | None = None  # A hash of the inode's number and time of change.
+    inode: int | None = None
+    ctime_ns: int | None = None
     digest: bytes | None = None  # A hash of the content.
     mount_depth: int | None = None  # How many folders lie between it and the top of its drive.
     n_frames: int | None = None
-    reading: int | None = None  # The version of the rules by which it was read.
     n_tiles: int | None = None
+    reading: int = FORMAT_VERSION  # The format by whose rules it was read.
+    in_folder: bool = False  # Whether it was judged as a part of its folder, and so as a mask.
+    former_items: str | None = None  # JSON: what the caller said of it, until it is read again.
 
 
 ROOTS = Table("roots", RootRow._fields)
-FILES = Table("files", FileRow._fields, numbered=("root",), bucketed=("path",))
+FILES = Table("files", FileRow._fields, numbered=("root",), bucketed=("path", "inode"))
 
 
 def all_roots(db: Database) -> list[RootRow]:
@@ -51,6 +55,12 @@ def put_root(db: Database, root: RootRow) -> None:
 def erase_empty_roots(db: Database) -> None:
     query = "SELECT id FROM roots WHERE NOT EXISTS (SELECT 1 FROM files WHERE root = roots.id)"
     ROOTS.erase(db, db.column(query))
+
+
+def erase_unused_arrays(db: Database) -> None:
+    """Erase the arrays that a stopped update was given and did not store."""
+    unused = "root IS NULL AND NOT EXISTS (SELECT 1 FROM items WHERE file = files.id)"
+    FILES.erase(db, db.column(f"SELECT id FROM files WHERE {unused}"))
 
 
 def new_file_ids(db: Database, count: int) -> range:

@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from ._database import Database, damaged
 from ._files import FILES, ROOTS
 from ._items import ITEMS, stack_number
 from ._models import MODELS
-from ._table import BlobTable, Table
+from ._table import BlobTable, Table, storable
 from ._vectors import Gallery
 
 _MODEL_PARTS = """(
@@ -20,23 +21,33 @@ _MODEL_PARTS = """(
     WHERE key IN ('recipe', 'model') AND value IS NOT NULL
 )"""
 
+# Format 1 does not say where a label came from. A folder could only give its own name.
+_N_TABLES = """(
+    SELECT given_patient IS NOT NULL OR (label IS NOT NULL AND label IS NOT folder_name(absolute, path))
+    FROM main.files LEFT JOIN main.roots ON roots.id = root WHERE files.id = file
+)"""
+
 
 def show_as_format_2(db: Database, blob_tables: Sequence[BlobTable]) -> None:
     """Make the views. ``blob_tables``, which format 1 lacks, appear as empty."""
     db.create_function("stack_number", 2, stack_number, deterministic=True)
+    db.create_function("folder_name", 2, _folder_name, deterministic=True)
     db.create_function("pair", 2, _pair, deterministic=True)
     db.create_function("root_options", 2, _root_options, deterministic=True)
     items = {
         **dict.fromkeys(("box", "metadata", "stack_name", "number"), "NULL"),
         "shrink": "1",
+        "n_tables": _N_TABLES,
         "stack": "stack_number(file, series)",
         "spacing": "pair(row_spacing, column_spacing)",
         "shape": "pair(n_rows, n_columns)",
     }
-    files = {**dict.fromkeys(("identity", "digest", "n_tiles"), "NULL"), "reading": "1"}
+    files = dict.fromkeys(("inode", "ctime_ns", "digest", "n_tiles", "former_items"), "NULL")
+    files |= {"reading": "1", "in_folder": "0"}
+    roots = {"inode": "NULL", "options": "root_options(is_folder, label_table)"}
     _view(db, ITEMS, items, "main.frames WHERE chunk IS NOT NULL")
     _view(db, FILES, files, "main.files WHERE status != 'new'")
-    _view(db, ROOTS, {"options": "root_options(is_folder, label_table)"}, "main.roots")
+    _view(db, ROOTS, roots, "main.roots")
     _view(db, MODELS, {}, _MODEL_PARTS)
     for table in blob_tables:
         _view(db, table, dict.fromkeys(table.columns, "NULL"), "main.meta WHERE 0")
@@ -51,6 +62,10 @@ def _view(db: Database, table: Table, expressions: Mapping[str, str], source: st
 
 def _pair(first: float | None, second: float | None) -> str | None:
     return None if first is None else json.dumps([first, second])
+
+
+def _folder_name(root: bytes | None, path: bytes) -> str | None:
+    return root and storable(Path(os.fsdecode(root), os.fsdecode(path)).parent.name)
 
 
 def _root_options(is_folder: int, table: bytes | None) -> str | None:

@@ -23,6 +23,7 @@ def migrate(db: Database) -> None:
     db.put("last_file", db.value("SELECT seq FROM sqlite_sequence WHERE name = 'files'"))
     old_ids = np.array(db.column("SELECT id FROM items ORDER BY id"), np.int64)
     db.put("last_item", len(old_ids))
+    db.put("last_root", db.value("SELECT max(id) FROM roots"))
 
     # The views of the old tables have the names that those of the new tables are to get.
     for table in (ROOTS, FILES, ITEMS, VECTORS):

@@ -13,7 +13,9 @@ REGION_SUMMARIES = BlobTable("region_summaries")
 REGION_MAPS = BlobTable("region_maps")
 # What a slow fit has described of its sample, so that a stopped build can carry on.
 DRAFTS = BlobTable("drafts")
-BLOB_TABLES = (REGION_SUMMARIES, REGION_MAPS, DRAFTS)
+# The traits of some items, which show what is typical of the index.
+TRAITS = BlobTable("traits")
+BLOB_TABLES = (REGION_SUMMARIES, REGION_MAPS, DRAFTS, TRAITS)
 _FEW_ERASED_ROWS = 10_000
 
 
@@ -27,11 +29,11 @@ def create_tables(db: Database) -> None:
 
 
 def erase_items(db: Database, ids: Collection[int]) -> None:
-    """Erase items, with their vectors and region maps."""
+    """Erase items, with all that was derived from them."""
     erase_item_rows(db, ids)
     for vectors in (VECTORS, NEXT_VECTORS):
         vectors.erase_slots(db, list(ids))
-    for table in (REGION_SUMMARIES, REGION_MAPS):
+    for table in (REGION_SUMMARIES, REGION_MAPS, TRAITS):
         table.erase(db, ids)
 
 

@@ -71,7 +71,7 @@ class Table:
         """Add rows, given column by column. The other columns are NULL."""
         given = {name: list(values) for name, values in columns.items()}
         for name in given.keys() & self.bucketed:
-            given[f"{name}_bucket"] = list(map(_bucket, given[name]))
+            given[f"{name}_bucket"] = list(map(bucket, given[name]))
         db.executemany(
             f"INSERT INTO {self.rows} ({', '.join(given)}) VALUES ({', '.join('?' * len(given))})",
             zip(*given.values(), strict=True),
@@ -92,6 +92,9 @@ class Table:
         """Erase all rows. This frees and overwrites all of the table's pages."""
         if db.value(f"SELECT 1 FROM {self.rows}"):
             db.execute(f"DELETE FROM {self.rows}")
+
+    def count(self, db: Database) -> int:
+        return db.value(f"SELECT count(*) FROM {self.name}")
 
     def select(self, db: Database, columns: Sequence[str] | None = None) -> Iterator[Any]:
         """All rows, in no stated order."""
@@ -118,7 +121,7 @@ class Table:
                 yield from db.execute(query, (value,))
         else:
             for value in wanted:
-                yield from db.execute(f"{query} AND {column}_bucket = ?", (value, _bucket(value)))
+                yield from db.execute(f"{query} AND {column}_bucket = ?", (value, bucket(value)))
 
 
 class BlobTable(Table):
@@ -155,7 +158,9 @@ def storable(value: Any) -> Any:
     return value
 
 
-def _bucket(value: Any) -> int | None:
+def bucket(value: Any) -> int | None:
+    """The bucket of a value. A patient id shares it with the same id of any issuer."""
     if value is None:
         return None
-    return zlib.crc32(value if isinstance(value, bytes) else str(value).encode()) % _N_BUCKETS
+    stem = value if isinstance(value, bytes) else str(value).partition("@")[0].encode()
+    return zlib.crc32(stem) % _N_BUCKETS
