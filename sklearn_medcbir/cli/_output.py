@@ -14,7 +14,7 @@ from typing import Any
 
 import typer
 
-from ..utils.messages import without_python_remarks
+from ..utils.messages import count, without_python_remarks
 
 SOME_FILES_FAILED = 3
 _INTERRUPTED = 130
@@ -30,10 +30,6 @@ def plain(value: object) -> str:
         c if c.isprintable() or unicodedata.category(c) == "Zs" else ascii(c)[1:-1]
         for c in ("" if value is None else str(value))
     )
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def short(path: Path) -> str:

@@ -3,25 +3,6 @@
 Names load on first use, so that a command which only looks at the file needs no scikit-learn.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+import lazy_loader
 
-from ._info import describe_index
-
-if TYPE_CHECKING:
-    from ._index import ImageIndex
-    from ._records import Match, Report, UpdateWarning
-
-__all__ = ["ImageIndex", "Match", "Report", "UpdateWarning", "describe_index"]
-
-
-def __getattr__(name: str) -> Any:
-    if name not in __all__:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(
-        import_module("._index" if name == "ImageIndex" else "._records", __name__), name
-    )
-
-
-def __dir__() -> list[str]:
-    return __all__
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

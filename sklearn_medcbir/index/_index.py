@@ -1,7 +1,6 @@
 """The public face of an index."""
 
 import os
-import threading
 import warnings
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -9,30 +8,22 @@ from typing import Any, Self
 
 import numpy as np
 
-from .. import __version__
-from ..compose import BatchedTransformer
-from ..io import ImageReadError
-from ..io._read import as_list, path_of
-from ..utils.validation import check_choice, check_integer, check_n_jobs
-from ._file import Database, reading, unfinished, writing
-from ._info import describe_index
-from ._readers import FrameDescriber, Problem
-from ._recipe import Recipe
-from ._records import Match, Progress, Report, UpdateWarning
-from ._remove import remove_images
-from ._rounds import Rounds
-from ._search import GROUPS, Search, where_clause
-from ._update import Update
-from ._vectors import Gallery, count_vectors, load_gallery
+from ..io import as_list
+from ..utils.validation import check_n_jobs
+from ._browse import BrowsableIndex
+from ._report import Progress, Report, warn_about
+from ._results import Item, Matches, SearchWarning
+from ._search import Options, search, warm_up
+from ._where import Where
 
-_QUERIES_PER_VIEW = 256  # An update cannot commit while a search holds its view of the file.
+_MOST_WARNINGS = 10  # Of one search. Each query's matches have all of its notes.
 
 
-class ImageIndex:
+class ImageIndex(BrowsableIndex):
     """A searchable archive of images in one SQLite file.
 
-    Make one with :meth:`build` or :meth:`open`. The object keeps no file open and needs no
-    closing. It may be shared between threads, and each search sees the latest update.
+    Make one with :meth:`build`, :meth:`from_vectors` or :meth:`open`. The object keeps no file open
+    and needs no closing. It may be shared between threads, and each call sees the latest update.
 
     Attributes
     ----------
@@ -57,15 +48,8 @@ class ImageIndex:
     """
 
     def __init__(self, path: str | os.PathLike[str], trusted: Iterable[type] = ()) -> None:
-        self.path = Path(path).resolve()
+        super().__init__(path, trusted)
         self.report: Report | None = None
-        self._lock = threading.Lock()
-        self._loaded: tuple[str, Any, Gallery] | None = None
-        with reading(self.path) as db:
-            if not (db.get("finished") or count_vectors(db)):
-                raise unfinished(self.path)
-            self._recipe = Recipe.read(db, _classes(trusted))
-            self._identity = db.get("recipe")
         self.n_jobs: int | None = -1
 
     @classmethod
@@ -81,6 +65,8 @@ class ImageIndex:
         """
         return cls(path, trusted)
 
+    # Changing the index
+
     @classmethod
     def build(
         cls,
@@ -90,6 +76,13 @@ class ImageIndex:
         *,
         labels: Any = None,
         patients: Any = None,
+        columns: Mapping[str, Any] | None = None,
+        exclude: Iterable[str] | None = None,
+        crop: bool | None = None,
+        tile: int | None = None,
+        mpp: float | None = None,
+        regions: bool = False,
+        approximate: bool = False,
         n_jobs: int | None = None,
         progress: Progress | None = None,
     ) -> Self:
@@ -99,7 +92,7 @@ class ImageIndex:
         ----------
         path : str or path-like
             The index. A file that is no index, or an index of another retriever, is an error.
-        images, labels, patients, progress
+        images, labels, patients, columns, exclude, crop, tile, mpp, regions, approximate, progress
             As for :meth:`update`.
         retriever : str or Pipeline, default=None
             A name for :func:`make_retriever`, or a Pipeline that ends in
@@ -108,26 +101,65 @@ class ImageIndex:
         n_jobs : int, default=None
             The number of workers. None takes it from the retriever, which by default uses all.
         """
+        from ._build import build_index  # A search need not wait for what an update imports.
+
         check_n_jobs(n_jobs)
-        path = Path(path).resolve()
-        recipe = None if retriever is None else Recipe(retriever)
-        is_new, is_empty = not path.exists(), False
-        try:
-            with writing(path, create=True) as db:
-                recipe = _settle_recipe(db, recipe)
-                rounds = Rounds(recipe, n_jobs or recipe.n_jobs, progress)
-                try:
-                    report = Update(db, recipe, rounds).run(images, labels, patients)
-                except ValueError:
-                    is_empty = not count_vectors(db) and not db.value("SELECT 1 FROM descriptions")
-                    raise
-        finally:
-            if is_new and is_empty:
-                path.unlink()
+        recipe, report = build_index(
+            *(Path(path).resolve(), images, retriever),
+            labels=labels,
+            patients=patients,
+            columns=columns,
+            exclude=exclude,
+            crop=crop,
+            tile=tile,
+            mpp=mpp,
+            regions=regions,
+            approximate=approximate,
+            n_jobs=n_jobs,
+            progress=progress,
+        )
         index = cls(path, recipe.trusted)
-        index._recipe, index.n_jobs = recipe, rounds.n_jobs
-        index._announce(report)
+        index._recipe, index.n_jobs, index.report = recipe, n_jobs or recipe.n_jobs, report
+        warn_about(report)
         return index
+
+    @classmethod
+    def from_vectors(
+        cls,
+        path: str | os.PathLike[str],
+        vectors: Any,
+        images: Any = None,
+        *,
+        labels: Any = None,
+        patients: Any = None,
+        metric: str = "cosine",
+        approximate: bool = False,
+    ) -> Self:
+        """Make an index of vectors from elsewhere. Its query is an indexed image or a vector.
+
+        Parameters
+        ----------
+        path : str or path-like
+            The new index.
+        vectors : array-like of shape (n, d)
+        images : sequence of paths, Frame or Region, default=None
+            The image that each vector describes.
+        labels, patients : sequence, default=None
+            One for each vector.
+        metric : {"cosine", "l2", "l1", "intersection", "chi2"}, default="cosine"
+        approximate : bool, default=False
+            As for :meth:`update`.
+        """
+        from ._external import store_vectors
+
+        store_vectors(
+            *(Path(path).resolve(), vectors, images),
+            labels=labels,
+            patients=patients,
+            metric=metric,
+            approximate=approximate,
+        )
+        return cls(path)
 
     def update(
         self,
@@ -135,6 +167,13 @@ class ImageIndex:
         *,
         labels: Any = None,
         patients: Any = None,
+        columns: Mapping[str, Any] | None = None,
+        exclude: Iterable[str] | None = None,
+        crop: bool | None = None,
+        tile: int | None = None,
+        mpp: float | None = None,
+        regions: bool = False,
+        approximate: bool = False,
         progress: Progress | None = None,
     ) -> Report:
         """Add new and changed images, and forget the files that a folder no longer has.
@@ -144,14 +183,20 @@ class ImageIndex:
 
         Parameters
         ----------
-        images : folder, Bunch, or sequence of paths, Frame or arrays
+        images : folder, Bunch, or sequence of paths, Frame, Region or arrays
             A path stands for all frames of its file. A Bunch, as ``load_folder`` gives it, brings
             its labels and patients.
-        labels : path or sequence, default=None
+        labels : path, DataFrame or sequence, default=None
             For a folder, a label table, which the index remembers; without one, labels come as in
             ``load_folder``. For a sequence, a label for each image; without them, labels stay.
         patients : sequence, default=None
-            For a sequence, a patient for each image. They override the headers.
+            For a sequence, a patient for each image.
+        columns, exclude, crop, tile, mpp : default=None
+            For a folder, as in ``load_folder``. None is what that folder was last indexed with.
+        regions : bool, default=False
+            Also store what is needed to find a box inside whole frames. Once on, it stays on.
+        approximate : bool, default=False
+            Also keep an approximate index, for millions of items. Once on, it stays on.
         progress : callable, default=None
             Called as ``progress(stage, done, total)``.
 
@@ -159,149 +204,118 @@ class ImageIndex:
         -------
         Report
         """
+        from ._build import update_index
+
         check_n_jobs(self.n_jobs)
-        with writing(self.path) as db:
-            self._check_identity(db)
-            rounds = Rounds(self._recipe, self.n_jobs, progress)
-            report = Update(db, self._recipe, rounds).run(images, labels, patients)
-        self._announce(report)
-        return report
+        self.report = update_index(
+            *(self.path, self._recipe, images),
+            labels=labels,
+            patients=patients,
+            columns=columns,
+            exclude=exclude,
+            crop=crop,
+            tile=tile,
+            mpp=mpp,
+            regions=regions,
+            approximate=approximate,
+            n_jobs=self.n_jobs,
+            progress=progress,
+        )
+        warn_about(self.report)
+        return self.report
 
     def remove(self, images: Any) -> int:
-        """Erase images from the index, and return the number of frames. Their files stay.
+        """Erase images from the index, and return the number of items. Their files stay.
 
         Parameters
         ----------
-        images : folder, or sequence of folders, paths, Frame, Match or arrays
-            If one of them is not in the index, that is an error and nothing is removed.
+        images : folder, or sequence of folders, paths, Frame, Region, Item, Match or arrays
+            If one of them is not in the index, that is an error and nothing is removed. A match
+            stands for its one item, and a match of another index for its frame.
         """
-        with writing(self.path) as db:
-            return remove_images(db, images)
+        from ._remove import remove_items
+
+        is_many = np.iterable(images) and not isinstance(images, str)
+        ids, others = [], []
+        with self._view() as view:
+            for image in as_list(images) if is_many else [images]:
+                if not isinstance(image, Item):
+                    others.append(image)
+                elif view.rows_of([image]):
+                    ids.append(image.id)
+                elif image.index != self.path and image.image:
+                    others.append(image.image)
+                else:
+                    raise ValueError(
+                        f"The index does not hold item {image.id} of {image.index}. Nothing was "
+                        "removed."
+                    )
+        return remove_items(self.path, others, ids=ids)
+
+    # Searching
 
     def search(
         self,
         queries: Any,
         k: int = 10,
         *,
-        where: Mapping[str, Any] | None = None,
+        where: Where = None,
         other_patients: bool = False,
         one_per: str | None = None,
-    ) -> list[list[Match]]:
+        patient: Any = None,
+        like: Any = (),
+        unlike: Any = (),
+        exact: bool = False,
+        unit: str | None = None,
+    ) -> list[Matches]:
         """Find the most similar images. An indexed query is not its own match, but a copy is.
 
         A query meets only images of its own unit, unless the retriever has a ``window`` or forces
-        one ``intensity``.
+        one ``intensity``. Whatever a reader of the matches should know, such as how many images
+        that left out, is given as a ``SearchWarning``.
 
         Parameters
         ----------
-        queries : sequence of paths, Frame or arrays
+        queries : sequence of paths, Frame, arrays, Region, Scan, Item or Match
+            A ``Region`` needs an index with ``regions``, ``crop`` or ``tile``. A ``Scan`` gives one
+            match for each series or volume, and so does a list of items. Items and matches are
+            searched by their stored vectors.
         k : int, default=10
             The most matches for a query. Filters apply first.
-        where : dict, default=None
-            For any of ``label``, ``patient``, ``study``, ``series``, ``instance``, ``modality``,
-            ``body_part``, ``unit`` and ``localizer``, the value or list of values to keep.
+        where : dict or list of str, default=None
+            The value or list of values to keep, for any of :meth:`columns`. Or conditions, such as
+            ``["age>=50", "label!=normal"]``.
         other_patients : bool, default=False
-            Leave out the query's patient. An unknown patient is an error.
+            Leave out the query's patient. An unknown patient is an ``UnknownPatientError``.
         one_per : {"series", "patient"}, default=None
-            Give only the nearest frame of each.
+            Give only the best match of each.
+        patient : str, default=None
+            The patient of the queries, where their files do not say.
+        like, unlike : sequence of matches or images, default=()
+            Examples that steer the search of one query. They are not returned again.
+        exact : bool, default=False
+            Compare with every item, though the index is approximate or has a shortlist of regions.
+        unit : {"hu", "relative"}, default=None
+            The unit of the queries. By default their headers or values tell.
 
         Returns
         -------
-        list of list of Match
-            For each query, the nearest first.
+        list of Matches
+            For each query a list of :class:`Match`, the nearest first.
         """
-        check_integer("k", k)
-        check_choice("one_per", one_per, (None, *GROUPS))
-        options = k, where_clause(where), other_patients, one_per
-        queries, recipe = as_list(queries), self._recipe
-        describer = BatchedTransformer(FrameDescriber(recipe.describe), n_jobs=self.n_jobs)
-        matches = []
-        for start in range(0, len(queries), _QUERIES_PER_VIEW):
-            images = queries[start : start + _QUERIES_PER_VIEW]
-            described = describer.transform(images)
-            for image, result in zip(images, described, strict=True):
-                if isinstance(result, Problem):
-                    raise ImageReadError(path_of(image) or "an array", result.reason)
-            descriptions = np.stack([result.description for result in described])
-            with reading(self.path) as db:
-                encoder, gallery = self._load(db)
-                [vectors] = recipe.vectors(encoder, [descriptions])
-                search = Search(
-                    db, gallery, recipe.metric, recipe.mixes_units, self.n_jobs, *options
-                )
-                matches += search.run(images, described, vectors)
-        return matches
+        options = Options(k, where, other_patients, one_per, patient, exact, unit, self.n_jobs)
+        results = search(self._view, queries, like, unlike, options)
+        notes = dict.fromkeys(note for matches in results for note in matches.notes)
+        for note in list(notes)[:_MOST_WARNINGS]:
+            warnings.warn(note, SearchWarning, stacklevel=2)
+        return results
 
-    def info(self) -> dict[str, Any]:
-        """Say what the index holds, in values that JSON can take. ``n_images`` counts frames."""
-        return describe_index(self.path)
-
-    @property
-    def finished(self) -> bool:
-        """False while an update runs, and after one was stopped."""
-        with reading(self.path) as db:
-            return bool(db.get("finished"))
-
-    def __len__(self) -> int:
-        with reading(self.path) as db:
-            return count_vectors(db)
+    def load(self) -> None:
+        """Do now the loading and compiling that the first searches would otherwise wait for."""
+        warm_up(self._view, self.n_jobs)
 
     def __repr__(self) -> str:
         return f"ImageIndex.open({str(self.path)!r})"
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.path, list(self._recipe.trusted))
-
-    def _load(self, db: Database) -> tuple[Any, Gallery]:
-        """The fitted steps and the vectors, read again only after an update."""
-        with self._lock:
-            if self._loaded is None or self._loaded[0] != db.get("revision"):
-                self._check_identity(db)
-                if not count_vectors(db):
-                    raise ValueError(f"The index {self.path} holds no images. Add some first.")
-                self._loaded = None  # The old vectors go before the new ones come.
-                self._loaded = db.get("revision"), self._recipe.encoder(db), load_gallery(db)
-            return self._loaded[1:]
-
-    def _check_identity(self, db: Database) -> None:
-        if db.get("recipe") != self._identity:
-            raise ValueError(f"{self.path} now holds another retriever's index. Open it again.")
-
-    def _announce(self, report: Report) -> None:
-        self.report = report
-        remarks = list(report.notes)
-        for what, names in (("failed", report.failed), ("missing", report.missing)):
-            if names:
-                first = str(next(iter(names)))
-                remarks.append(f"report.{what} lists {len(names)} file(s), such as {first!r}.")
-        if remarks:
-            warnings.warn(" ".join(remarks), UpdateWarning, stacklevel=3)
-
-
-def _classes(trusted: Iterable[type]) -> list[type]:
-    classes = list(trusted) if np.iterable(trusted) and not isinstance(trusted, str) else [trusted]
-    if not all(isinstance(cls, type) for cls in classes):
-        raise ValueError(f"Got trusted={trusted!r}. Pass a list of classes.")
-    return classes  # type: ignore[return-value]
-
-
-def _settle_recipe(db: Database, recipe: Recipe | None) -> Recipe:
-    """The retriever to build with. One that has stored no vector yet may still be replaced."""
-    if db.get("recipe") is not None:
-        if recipe is None:
-            return Recipe.read(db, ())
-        if recipe.is_in(db):
-            return recipe
-        if count_vectors(db):
-            raise ValueError(
-                f"The index {db.path} was built with another retriever, and two cannot be mixed. "
-                f"It has: {db.get('retriever')}. Name none to keep it, or give a new path."
-            )
-    recipe = recipe or Recipe(None)
-    db.execute("DELETE FROM descriptions")
-    db.execute("UPDATE files SET mtime_ns = NULL WHERE status = 'failed'")
-    db.put_model("model", None)
-    db.put_model("recipe", recipe.stored)
-    db.put("retriever", str(recipe))
-    db.put("library_version", __version__)
-    return recipe

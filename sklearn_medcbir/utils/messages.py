@@ -1,8 +1,12 @@
-"""Messages for people who use the command or the viewer, and not Python."""
+"""The wording of messages."""
 
 import re
 
 _REMARK = re.compile(r" \((?:[^()]|\([^()]*\))* in Python\)")
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def without_python_remarks(message: object) -> str:

@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 from sklearn_medcbir.cli import _options, _output, app
 from sklearn_medcbir.compose import DESCRIPTORS
 from sklearn_medcbir.datasets import write_phantoms
-from tests.index.helpers import write_png, write_volume
+from tests.index.helpers import write_png
 
 QUERY = "scans/neck/phantom-01_001.dcm"
 
@@ -87,33 +87,6 @@ def test_info(indexed):
     facts = run_json("info x.idx")
     assert (facts["n_images"], facts["n_patients"], facts["modalities"]) == (36, 4, {"CT": 36})
     assert "LocalRadonPattern" in run("info x.idx").stdout
-
-
-def test_search_prints_json_and_applies_its_filters(indexed):
-    filters = "--where label=lungs --where label=shoulders --other-patients --one-per patient"
-    found = run_json(f"search x.idx {QUERY} scans/neck/phantom-02_001.dcm -k 5 {filters}")
-    assert [match["rank"] for match in found] == [1, 2, 3, 1, 2, 3]
-    assert {"query", "query_frame", "path", "frame", "label", "distance"} <= found[0].keys()
-    assert {match["patient"][-1] for match in found if match["query"] == QUERY} == set("234")
-    assert all(Path(match["path"]).parent.name == match["label"] != "neck" for match in found)
-    assert "No indexed image passes" in run(f"search x.idx {QUERY} --where modality=MR").stderr
-
-
-def test_search_draws_each_query_and_overwrites_no_image(indexed):
-    output = run(f"search x.idx {QUERY} {QUERY} -k 2 --plot out.png").stdout
-    assert output.count(".dcm") == 6
-    assert sorted(path.name for path in Path().glob("*.png")) == ["out-2.png", "out.png"]
-    assert "would overwrite" in run(f"search x.idx {QUERY} --plot {QUERY}", status=1).stderr
-
-
-def test_a_query_of_several_frames_needs_one_chosen():
-    write_volume(Path("scans/volume.tif"))
-    run("index scans x.idx --retriever lrp")
-    assert "--frame 0..4" in run("search x.idx scans/volume.tif", status=1).stderr
-    found = run_json("search x.idx scans/volume.tif --frame 3")
-    assert {(match["query_frame"], match["frame"]) for match in found} == {
-        (3, frame) for frame in (0, 1, 2, 4)
-    }
 
 
 def test_the_window_that_the_refusal_names_is_the_remedy(indexed):

@@ -1,4 +1,6 @@
+import os
 import shutil
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -10,7 +12,8 @@ from PIL import Image
 
 from sklearn_medcbir import ImageIndex, ImageLoader, make_retriever
 from sklearn_medcbir.datasets import load_folder, make_phantoms
-from sklearn_medcbir.io import Frame, ImageReadError
+from sklearn_medcbir.index import SearchWarning, UnknownPatientError
+from sklearn_medcbir.io import Frame, ImageReadError, read_image
 from tests.index.helpers import answers, edit_dicom, write_png, write_table, write_volume
 
 
@@ -23,6 +26,7 @@ def crowded(tmp_path_factory):
     return index, data, np.array([1 - np.minimum(row, vectors).sum(axis=1) for row in vectors])
 
 
+@pytest.mark.filterwarnings("ignore:No indexed image has the label 'absent'")
 @given(
     query=st.integers(0, 199),
     k=st.sampled_from([1, 2, 3, 60, 500]),
@@ -68,7 +72,8 @@ def test_a_match_has_the_details_of_its_header(scans, path, files):
     edit_dicom(files[1], files[1], BodyPartExamined="CHEST", ImageType=["A", "B", "AXIAL"])
     scouts = [edit_dicom(file, file, ImageType=["A", "B", "LOCALIZER"]) for file in files[-2:]]
     header, index = pydicom.dcmread(files[1]), ImageIndex.build(path, scans, "lrp")
-    [[m]] = index.search(files[:1], where={"body_part": "chest", "modality": ["ct", "MR"]})
+    with pytest.warns(SearchWarning, match="modality 'MR'"):
+        [[m]] = index.search(files[:1], where={"body_part": "chest", "modality": ["ct", "MR"]})
     assert (m.path, m.frame, m.label, m.patient) == (files[1], 0, "lungs", header.PatientID)
     ids = header.StudyInstanceUID, header.SeriesInstanceUID, header.SOPInstanceUID
     assert (m.study, m.series, m.instance, m.modality, m.body_part) == (*ids, "CT", "CHEST")
@@ -78,7 +83,8 @@ def test_a_match_has_the_details_of_its_header(scans, path, files):
         [matches] = index.search(scouts[:1], where={"localizer": wanted})
         assert [match.path for match in matches] == expected
     assert len(index.search(files[:1], 99, where={"body_part": None})[0]) == 32
-    assert index.search(files[:1], where={"label": "lungs' OR ''='"}) == [[]]
+    with pytest.warns(SearchWarning):
+        assert index.search(files[:1], where={"label": "lungs' OR ''='"}) == [[]]
 
 
 def test_a_query_is_not_its_own_match_but_its_copy_is(scans, path, files, tmp_path, monkeypatch):
@@ -140,8 +146,35 @@ def test_a_frame_with_no_patient_in_the_querys_study_is_its_own(scans, path, fil
     blank = edit_dicom(files[0], scans / "blank.dcm", PatientID="")
     index = ImageIndex.build(path, scans, "lrp")
     assert blank not in [m.path for m in index.search(files[:1], 99, other_patients=True)[0]]
-    with pytest.raises(ValueError, match="is unknown"):
-        index.search([blank], other_patients=True)
+    [matches] = index.search([blank], 99, other_patients=True)
+    assert {match.patient[-1] for match in matches} == set("234")
+
+
+@pytest.mark.parametrize(("indexed", "new"), [("", "PACS"), ("PACS", ""), ("PACS", "PACS")])
+def test_an_issuer_does_not_hide_the_querys_patient(scans, path, files, tmp_path, indexed, new):
+    for file in files:
+        edit_dicom(file, file, IssuerOfPatientID=indexed)
+    query = edit_dicom(files[0], tmp_path / "q.dcm", IssuerOfPatientID=new, StudyInstanceUID="1.2")
+    [matches] = ImageIndex.build(path, scans, "lrp").search([query], 99, other_patients=True)
+    assert {match.path.name[:10] for match in matches} == {f"phantom-0{n}" for n in "234"}
+
+
+def test_a_header_id_that_joins_two_ids_of_the_table_keeps_both_out(scans, path, files, tmp_path):
+    rows = [(file.name, "x", f"case-{file.name[8:10]}-{file.parent.name}") for file in files]
+    index = ImageIndex.build(path, scans, "lrp", labels=write_table(tmp_path / "t.csv", rows))
+    query = edit_dicom(files[0], tmp_path / "new.dcm", StudyInstanceUID="1.2.3")
+    [matches] = index.search([query], 99, other_patients=True)
+    assert {match.path.name[:10] for match in matches} == {f"phantom-0{n}" for n in "234"}
+
+
+def test_patient_names_the_patient_of_a_new_image(crowded):
+    index, data, _ = crowded
+    with pytest.raises(UnknownPatientError, match="--patient"):
+        index.search([data.images[0] + 1], other_patients=True)
+    for patient, n_others in ((data.groups[60], 150), ("someone new", 200)):
+        [matches] = index.search([data.images[0] + 1], 999, other_patients=True, patient=patient)
+        assert len(matches) == n_others
+        assert patient not in {match.patient for match in matches}
 
 
 def test_a_screenshot_needs_a_window_to_meet_hounsfield_units(scans, path, files, tmp_path):
@@ -156,8 +189,69 @@ def test_a_screenshot_needs_a_window_to_meet_hounsfield_units(scans, path, files
 
 def test_in_a_mixed_archive_each_query_meets_its_own_unit(scans, path, files):
     photos = [write_png(scans / f"{at}.png", at) for at in range(3)]
-    found = ImageIndex.build(path, scans, "lrp").search([photos[0], files[0]], 99)
+    index = ImageIndex.build(path, scans, "lrp")
+    with pytest.warns(SearchWarning, match="Left out of the search") as caught:
+        found = index.search([photos[0], files[0]], 99)
     assert [[match.unit for match in row] for row in found] == [["relative"] * 2, ["hu"] * 35]
+    assert [[str(warning.message)] for warning in caught] == [matches.notes for matches in found]
+    assert "36 images in Hounsfield units" in found[0].notes[0]
+    assert "3 images in relative values" in found[1].notes[0]
+    assert index.search(files[:1], where=["modality=CT"])[0].notes == []
+
+
+def test_a_stated_unit_overrules_the_values(scans, path, files):
+    index = ImageIndex.build(path, scans, "lrp")
+    tissue = read_image(files[7])[0].clip(0, 200)
+    with pytest.raises(ValueError, match="--unit hu"):
+        index.search([tissue])
+    with warnings.catch_warnings(action="ignore", category=SearchWarning):
+        assert len(index.search([tissue], unit="hu")[0]) == 10
+
+
+def test_a_query_of_another_kind_is_pointed_out(tmp_path):
+    data = make_phantoms(n_patients=5, size=64)
+    retriever = make_retriever(intensity="relative", n_jobs=1)
+    index = ImageIndex.build(tmp_path / "x.idx", data.images[15:], retriever)
+    assert index.search(data.images[7:8])[0].notes == []
+    with pytest.warns(SearchWarning, match="unlike anything in the index"):
+        index.search([np.random.default_rng(0).random((64, 64, 3))])
+
+
+def test_a_match_never_names_a_file_that_holds_another_image(tmp_path):
+    files = [write_png(tmp_path / "ab"[at // 2] / f"{at % 2}.tif", at) for at in range(4)]
+    others = [write_png(tmp_path / "c" / f"{at}.tif", 9 + at) for at in range(3)]
+    for file in files:
+        os.utime(file, (1e9, 1e9))
+    index = ImageIndex.build(tmp_path / "x.idx", files + others, "lbp")
+    query = [write_png(tmp_path / "query.png", 0)]
+    assert index.search(query, 2)[0][0].path == files[0]
+    for old, new in ("at", "ba", "tb"):
+        (tmp_path / old).rename(tmp_path / new)
+    os.utime(others[0])
+    with pytest.warns(SearchWarning, match="4 files that changed after indexing"):
+        [matches] = index.search(query)
+    assert sorted(match.path for match in matches) == others
+
+
+def test_a_match_of_another_index_is_searched_by_its_file(scans, path, files, tmp_path):
+    [[match]] = ImageIndex.build(tmp_path / "other.idx", files[::-1], "lbp").search(files[:1], 1)
+    index = ImageIndex.build(path, scans, "lrp")
+    assert index.search([match]) == index.search([match.path])
+
+
+def test_vectors_from_elsewhere_are_searched_by_a_vector_or_an_indexed_image(files, tmp_path):
+    vectors = np.random.default_rng(0).normal(size=(35, 6))
+    index = ImageIndex.from_vectors(tmp_path / "x.idx", vectors, files[:35], metric="l2")
+    distances = np.linalg.norm(vectors - vectors[3], axis=1)
+    nearest = [files[at] for at in distances.argsort()]
+    [by_vector], [by_image] = index.search(vectors[3:4], 5), index.search(files[3:4], 5)
+    assert [match.path for match in by_vector] == nearest[:5]
+    assert [match.path for match in by_image] == nearest[1:6]
+    assert [match.distance for match in by_image] == pytest.approx(np.sort(distances)[1:6])
+    with pytest.raises(ValueError, match=f"cannot describe .*{files[35].name}"):
+        index.search(files[35:])
+    with pytest.raises(ValueError, match="length 5, but the index holds vectors of length 6"):
+        index.search(vectors[:1, :5])
 
 
 def test_threads_share_one_index(scans, path, files):
@@ -176,6 +270,8 @@ def test_threads_share_one_index(scans, path, files):
         ({"where": {"colour": "red"}}, "'colour'.*'label'"),
         ({"where": "label=neck"}, "Pass a dict"),
         ({"where": {"localizer": "maybe"}}, "localizer='maybe'"),
+        ({"unit": "mm"}, "unit='mm'"),
+        ({"patient": ["a", "b"]}, "Pass one id"),
         ({"queries": "one.dcm"}, "wrap it in a list"),
         ({"queries": ["absent.dcm"]}, "absent.dcm"),
     ],

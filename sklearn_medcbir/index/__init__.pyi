@@ -1,0 +1,11 @@
+from ._index import ImageIndex as ImageIndex
+from ._info import describe_index as describe_index
+from ._report import Report as Report
+from ._report import UpdateWarning as UpdateWarning
+from ._results import Card as Card
+from ._results import Item as Item
+from ._results import Match as Match
+from ._results import Matches as Matches
+from ._results import Page as Page
+from ._results import SearchWarning as SearchWarning
+from ._results import UnknownPatientError as UnknownPatientError
