@@ -10,11 +10,9 @@ import numpy as np
 
 from ..io import as_list
 from ..utils.validation import check_n_jobs
-from ._browse import BrowsableIndex
 from ._report import Progress, Report, warn_about
 from ._results import Item, Matches, SearchWarning
-from ._search import Options, search, warm_up
-from ._where import Where
+from .search import BrowsableIndex, Options, Where, search, warm_up
 
 _MOST_WARNINGS = 10  # Of one search. Each query's matches have all of its notes.
 
@@ -101,7 +99,7 @@ class ImageIndex(BrowsableIndex):
         n_jobs : int, default=None
             The number of workers. None takes it from the retriever, which by default uses all.
         """
-        from ._build import build_index  # A search need not wait for what an update imports.
+        from .update import build_index  # A search need not wait for what an update imports.
 
         check_n_jobs(n_jobs)
         recipe, report = build_index(
@@ -150,7 +148,7 @@ class ImageIndex(BrowsableIndex):
         approximate : bool, default=False
             As for :meth:`update`.
         """
-        from ._external import store_vectors
+        from .update import store_vectors
 
         store_vectors(
             *(Path(path).resolve(), vectors, images),
@@ -204,7 +202,7 @@ class ImageIndex(BrowsableIndex):
         -------
         Report
         """
-        from ._build import update_index
+        from .update import update_index
 
         check_n_jobs(self.n_jobs)
         self.report = update_index(
@@ -233,7 +231,7 @@ class ImageIndex(BrowsableIndex):
             If one of them is not in the index, that is an error and nothing is removed. A match
             stands for its one item, and a match of another index for its frame.
         """
-        from ._remove import remove_items
+        from .update import remove_items
 
         is_many = np.iterable(images) and not isinstance(images, str)
         ids, others = [], []

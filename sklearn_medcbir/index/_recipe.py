@@ -51,7 +51,9 @@ class Recipe:
             network.pin()
         self.stored = dump_model(self.pipeline())
         self.trusted = {*trusted, *self.stored.foreign}
-        self.identity = self.stored.text  # As the file has it, which another release may have written.
+        self.identity = (
+            self.stored.text
+        )  # As the file has it, which another release may have written.
         self.external = False  # Whether the vectors were made elsewhere, so that no image is read.
 
     @classmethod

@@ -69,7 +69,9 @@ def fitted_ids(db: Database) -> np.ndarray | None:
 
 
 def _lot(row: ItemRow, file: FileRow) -> int:
-    return (zlib.crc32(file.path) + row.frame * _GOLDEN + (_code(row.box) if row.box else 0)) % 2**32
+    return (
+        zlib.crc32(file.path) + row.frame * _GOLDEN + (_code(row.box) if row.box else 0)
+    ) % 2**32
 
 
 def _code(value: Any) -> int:

@@ -17,7 +17,7 @@ class Settling:
 
     def __init__(self, index: Path) -> None:
         self._index = index
-        self._hash = hashlib.sha256(f"{__version__} {ascii(str(index))}".encode())
+        self._hash = hashlib.sha256(f"{__version__} {str(index)!a}".encode())
         self._files: list[Path] = []
         self._is_sure = True
 

@@ -3,6 +3,16 @@
 All SQL stands here. Nothing here imports scikit-learn or reads an image.
 """
 
+from ._cells import (
+    CELL_ARRAYS,
+    CELL_OF_ITEM,
+    DamagedCell,
+    add_to_cells,
+    clear_cells,
+    count_in_cells,
+    ids_in_no_cell,
+    read_cell,
+)
 from ._database import FORMAT_VERSION, Database, damaged, unfinished
 from ._files import (
     FILES,
@@ -22,7 +32,6 @@ from ._items import (
     ITEMS,
     PERSON,
     ItemRow,
-    people_sharing,
     add_item_columns,
     add_items,
     all_items,
@@ -30,6 +39,7 @@ from ._items import (
     find_items,
     from_stored,
     new_item_ids,
+    people_sharing,
     replace_items,
     stack_number,
     to_stored,
@@ -45,21 +55,27 @@ from ._models import (
     to_npy,
 )
 from ._open import reading, writing
+from ._query import has_boxes, metadata_headings, read_field, read_metadata, related_people
 from ._schema import DRAFTS, REGION_MAPS, REGION_SUMMARIES, TRAITS, erase_items, reclaim_space
 from ._summary import summarize
 from ._table import BlobTable, Table, storable
 from ._vectors import NEXT_VECTORS, VECTORS, Gallery, adopt_next_vectors
 
 __all__ = [
+    "CELL_ARRAYS",
+    "CELL_OF_ITEM",
     "DRAFTS",
     "FILES",
     "FORMAT_VERSION",
     "ITEMS",
     "NEXT_VECTORS",
+    "PERSON",
     "REGION_MAPS",
     "REGION_SUMMARIES",
+    "TRAITS",
     "VECTORS",
     "BlobTable",
+    "DamagedCell",
     "Database",
     "FileRow",
     "Gallery",
@@ -69,34 +85,47 @@ __all__ = [
     "Table",
     "add_item_columns",
     "add_items",
+    "add_to_cells",
     "adopt_next_vectors",
     "all_items",
     "all_roots",
+    "clear_cells",
+    "count_in_cells",
     "count_items",
     "damaged",
     "erase_empty_roots",
     "erase_items",
+    "erase_unused_arrays",
     "find_files",
     "find_items",
     "from_npy",
     "from_stored",
     "get_array",
     "get_model",
+    "has_boxes",
+    "ids_in_no_cell",
     "load_gallery",
+    "metadata_headings",
     "new_file_ids",
     "new_item_ids",
+    "people_sharing",
     "put_array",
     "put_files",
     "put_model",
     "put_root",
+    "read_cell",
+    "read_field",
+    "read_metadata",
     "read_vectors",
     "reading",
     "reclaim_space",
+    "related_people",
     "replace_items",
     "sample_files",
     "sha256",
     "stack_number",
     "storable",
+    "summarize",
     "to_npy",
     "to_stored",
     "unfinished",

@@ -133,7 +133,9 @@ def people_sharing(db: Database, patients: Iterable[str], studies: Iterable[str]
     people: set[Any] = set()
     for field, value in lookups:
         # Format 1 has SQL indexes on the ids themselves, and "A" is the character after "@".
-        narrow = f"{field}_bucket = :bucket" if db.format > 1 else f"{field} BETWEEN :id AND :id || 'A'"
+        narrow = (
+            f"{field}_bucket = :bucket" if db.format > 1 else f"{field} BETWEEN :id AND :id || 'A'"
+        )
         query = f"SELECT DISTINCT {', '.join(PERSON)} FROM items WHERE {narrow} "
         query += f"AND ({field} = :id OR instr({field}, :id || '@') = 1)"
         people.update(db.execute(query, {"id": storable(value), "bucket": bucket(storable(value))}))

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 
+from ._cells import CELL_OF_ITEM, CELLS, erase_from_cells
 from ._database import APPLICATION_ID, FORMAT_VERSION, Database
 from ._files import FILES, ROOTS
 from ._items import ITEMS, count_items, erase_item_rows
@@ -23,7 +24,17 @@ def create_tables(db: Database) -> None:
     db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
     db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
     db.execute("CREATE TABLE IF NOT EXISTS meta (key TEXT PRIMARY KEY, value)")
-    for table in (MODELS, ROOTS, FILES, ITEMS, VECTORS, NEXT_VECTORS, *BLOB_TABLES):
+    for table in (
+        MODELS,
+        ROOTS,
+        FILES,
+        ITEMS,
+        VECTORS,
+        NEXT_VECTORS,
+        CELLS,
+        CELL_OF_ITEM,
+        *BLOB_TABLES,
+    ):
         table.create(db)
     db.format = FORMAT_VERSION
 
@@ -31,6 +42,7 @@ def create_tables(db: Database) -> None:
 def erase_items(db: Database, ids: Collection[int]) -> None:
     """Erase items, with all that was derived from them."""
     erase_item_rows(db, ids)
+    erase_from_cells(db, ids)
     for vectors in (VECTORS, NEXT_VECTORS):
         vectors.erase_slots(db, list(ids))
     for table in (REGION_SUMMARIES, REGION_MAPS, TRAITS):

@@ -5,11 +5,11 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from . import store
-from ._report import Report
-from ._roots import Roots
-from ._stamps import inode_of, seems_same_file, stamp_of
-from .store import FileRow
+from .. import store
+from .._report import Report
+from .._roots import Roots
+from .._stamps import inode_of, seems_same_file, stamp_of
+from ..store import FileRow
 
 
 def follow_moves(roots: Roots, list_files: Callable[[], Iterable[Path]], report: Report) -> None:

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..io import Box
-from ..neighbors import Run, Screen, Steering, align_runs, make_screen, steer, top_k
+from ...io import Box
+from ...neighbors import Run, Screen, Steering, align_runs, make_screen, steer, top_k
+from ..store import find_items
 from ._item_table import ItemTable
 from ._queries import Query
 from ._view import View
-from .store import find_items
 
 # Near slices of one series come in dozens, so one match a group takes this many hits.
 _HITS_PER_GROUP = 32

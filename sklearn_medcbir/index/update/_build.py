@@ -3,14 +3,14 @@
 from pathlib import Path
 from typing import Any
 
-from . import store
+from .. import store
+from .._options import Options
+from .._recipe import Recipe, recipe_identity
+from .._report import Progress, Report, no_progress
+from ..store import Database
 from ._fit import forget_model
-from ._options import Options
-from ._recipe import Recipe, recipe_identity
-from ._report import Progress, Report, no_progress
 from ._update import update
 from ._work import Work
-from .store import Database
 
 
 def build_index(

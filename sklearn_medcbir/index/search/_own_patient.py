@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..datasets import link_patients
+from ...datasets import link_patients
+from ..store import ItemRow, find_items, related_people
 from ._view import View
-from .store import ItemRow, find_items, related_people
 
 
 class Identity(NamedTuple):

@@ -6,15 +6,15 @@ from functools import partial
 
 import numpy as np
 
-from ..utils.parallel import count_workers
-from . import _sample, store
-from ._describe import Described, Describer
+from ...utils.parallel import count_workers
+from .. import _sample, store
+from .._describe import Described, Describer
+from .._model import NotStorableError
+from .._recipe import to_vectors
+from .._typical import keep_traits
+from ..store import Database, StoredModel
 from ._drafts import Drafts
-from ._model import NotStorableError
-from ._recipe import to_vectors
-from ._typical import keep_traits
 from ._work import Entry, Work
-from .store import Database, StoredModel
 
 _BATCH_SIZE = 32
 # While one process fits, each of the other workers describes up to so many more items.
@@ -115,6 +115,7 @@ def adopt_next_model(db: Database) -> int:
     for name in ("model", "sample"):
         store.put_model(db, name, store.get_model(db, f"next_{name}"))
     store.adopt_next_vectors(db)
+    store.clear_cells(db)
     forget_next_model(db)
     db.put("n_fitted", n_fitted)
     db.put("n_unlike", None)
@@ -131,6 +132,7 @@ def forget_model(db: Database) -> None:
     """Drop what was learnt, once no vector depends on it."""
     forget_next_model(db)
     store.adopt_next_vectors(db)
+    store.clear_cells(db)
     for name in ("model", "sample"):
         store.put_model(db, name, None)
     for key in ("n_fitted", "n_unlike"):

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from ..io import Region, as_list, locate
-from ..neighbors import prepare, require_faiss
-from . import store
+from ...io import Region, as_list, locate
+from ...neighbors import prepare, require_faiss
+from .. import store
+from .._recipe import Recipe, recipe_identity
+from .._report import no_progress
+from .._roots import Roots, normal
+from ..store import Database, FileRow
 from ._given import add_common_roots, given_labels, given_patients
-from ._recipe import Recipe, recipe_identity
-from ._report import no_progress
-from ._roots import Roots, normal
-from .store import Database, FileRow
 
 _BATCH_BYTES = 2**25
 
@@ -58,7 +58,7 @@ def store_vectors(
             db.save(finished=not approximate)
             is_stored = True
             if approximate:
-                from ._approximate import refresh_approximate
+                from .._approximate import refresh_approximate
 
                 refresh_approximate(db, metric, -1, no_progress)
                 db.save(finished=True)

@@ -9,14 +9,14 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from ..datasets import FileContents
-from ..io import Picture, reads_differently
-from ..utils.batches import map_batches
-from . import store
-from ._describe import pixel_hash
-from ._stamps import Stamp, has_stamp, is_same_file, stamp_of
+from ...datasets import FileContents
+from ...io import Picture, reads_differently
+from ...utils.batches import map_batches
+from .. import store
+from .._describe import pixel_hash
+from .._stamps import Stamp, has_stamp, is_same_file, stamp_of
+from ..store import FORMAT_VERSION, Database, FileRow, ItemRow
 from ._work import Work, details_in
-from .store import FORMAT_VERSION, Database, FileRow, ItemRow
 
 _SAID = ("frame", "box", "shrink", "label", "given_patient", "metadata", "n_tables")
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..io import (
+from ...io import (
     Box,
     ImageReadError,
     Region,
@@ -15,12 +15,12 @@ from ..io import (
     path_of,
     read_pictures,
 )
-from ..neighbors import probe_places
-from ._describe import Described, Problem, describe_items, pixel_hash
+from ...neighbors import probe_places
+from .._describe import Described, Problem, describe_items, pixel_hash
+from .._recipe import Recipe
+from ..store import ItemRow, find_items, read_vectors
 from ._own_patient import Identity
-from ._recipe import Recipe
 from ._view import View
-from .store import ItemRow, find_items, read_vectors
 
 _MOST_COPIES = 64
 

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from ..store import ItemRow
 from ._catalog import Catalog, former_items
 from ._work import Entry
-from .store import ItemRow
 
 # In a wanted row, this stands for "as the index has it".
 UNSAID: Any = object()

@@ -9,16 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from ..io import FrameDetails, anatomical_order
-from ..utils.validation import check_integer
-from ._info import describe_index
+from ...io import FrameDetails, anatomical_order
+from ...utils.validation import check_integer
+from .._info import describe_index
+from .._recipe import Recipe, recipe_identity
+from .._results import Card, Item, Page
+from ..store import ItemRow, count_items, find_items, load_gallery, reading, unfinished
 from ._item_table import ItemTable
 from ._memory import Memory
-from ._recipe import Recipe, recipe_identity
-from ._results import Card, Item, Page
 from ._view import View
 from ._where import Filter, Where, read_filter
-from .store import ItemRow, count_items, find_items, load_gallery, reading, unfinished
 
 _RECORDS_AT_ONCE = 4096
 

@@ -7,15 +7,15 @@ from typing import Any
 
 from sklearn.utils import Bunch
 
-from ..datasets import FileContents, Inspector
-from ..io import Frame, Region, as_list, locate, path_of, read_pictures, tissue_tiles
-from . import store
+from ...datasets import FileContents, Inspector
+from ...io import Frame, Region, as_list, locate, path_of, read_pictures, tissue_tiles
+from .. import store
+from .._options import Options, stored_cutting
+from .._roots import normal
 from ._catalog import Catalog, former_items
 from ._changes import SAID, UNSAID, Changes, pair_up
 from ._given import add_common_roots, given_labels, given_metadata, given_patients
 from ._moves import follow_moves
-from ._options import Options, stored_cutting
-from ._roots import normal
 from ._work import Entry, Work, new_row
 
 
@@ -28,7 +28,9 @@ def compare_list(work: Work, images: Any, options: Options) -> Changes:
     add_common_roots(work.roots, paths.values())
     # Two spellings of one file count as the first.
     first: dict[Any, Path] = {}
-    paths = {name: first.setdefault(work.roots.keys(path)[-1], path) for name, path in paths.items()}
+    paths = {
+        name: first.setdefault(work.roots.keys(path)[-1], path) for name, path in paths.items()
+    }
 
     catalog = Catalog(work)
     contents = catalog.look_at(first.values(), Inspector(None, cutting["tile"], cutting["mpp"]))

@@ -8,10 +8,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from ._describe import Described, Describer, Problem, Task
-from ._sample import sample_key
+from .._describe import Described, Describer, Problem, Task
+from .._sample import sample_key
+from ..store import DRAFTS, ItemRow
 from ._work import Entry, Work, details_in
-from .store import DRAFTS, ItemRow
 
 _WORTH_KEEPING_SECONDS = 10.0  # Writing and erasing a sample's descriptions takes about one.
 
@@ -86,4 +86,6 @@ def _unpack(blob: bytes, row: ItemRow) -> Described:
         )
         details = replace(details_in(row), unit=str(parts["unit"]))
         maps = tuple(regions) if regions[0] else None
-        return Described(parts["description"][()], details, hashed, parts.get("traits"), maps, digest)  # type: ignore[arg-type]
+        return Described(
+            parts["description"][()], details, hashed, parts.get("traits"), maps, digest
+        )  # type: ignore[arg-type]

@@ -9,9 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from ..io import Frame
-from ..utils.messages import count
-from ..utils.validation import check_choice, check_integer, check_n_jobs
+from ...io import Frame
+from ...utils.messages import count
+from ...utils.validation import check_choice, check_integer, check_n_jobs
+from .._results import Match, Matches, UnknownPatientError
+from ..store import count_items, find_items
 from ._column import as_text
 from ._compare import Comparison, Hit
 from ._held_out import HeldOut
@@ -19,10 +21,8 @@ from ._item_table import ItemTable
 from ._own_patient import Identity, own_items
 from ._planning import place_marks, plan_marks, plan_queries
 from ._queries import Query, read
-from ._results import Match, Matches, UnknownPatientError
 from ._view import View
 from ._where import Filter, Where, read_filter
-from .store import count_items, find_items
 
 _UNITS = {"hu": "Hounsfield units", "relative": "relative values"}
 _QUERIES_PER_VIEW = 256  # An update cannot commit while a search holds its view of the file.

@@ -4,14 +4,14 @@ from functools import partial
 
 import numpy as np
 
-from . import _sample, store
+from .. import _sample, store
+from .._describe import Described, Describer, Problem
+from .._recipe import to_vectors
+from .._typical import keep_traits
+from ..store import FileRow, ItemRow
 from ._catalog import erase_items, with_former_items
-from ._describe import Described, Describer, Problem
 from ._drafts import Drafts
-from ._recipe import to_vectors
-from ._typical import keep_traits
 from ._work import Entry, Work
-from .store import FileRow, ItemRow
 
 _BATCH_SIZE = 32
 _N_WITH_TRAITS = 128  # Of the items that a later update adds.
@@ -73,7 +73,11 @@ def _store(work: Work, rows: list[ItemRow], results: list[Described]) -> range:
     store.VECTORS.put(db, ids, np.stack([each.vector for each in results]), is_hu)
     store.add_items(db, rows)
     store_region_maps(work, ids, results)
-    digests = {row.file: each.file_digest for row, each in zip(rows, results, strict=True) if each.file_digest}
+    digests = {
+        row.file: each.file_digest
+        for row, each in zip(rows, results, strict=True)
+        if each.file_digest
+    }
     put_files(work, [work.files[id]._replace(digest=digest) for id, digest in digests.items()])
     return ids
 

@@ -7,16 +7,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..audit import Typicality
-from ._approximate import Approximate, open_approximate
-from ._item_table import ItemTable
-from ._memory import Memory
-from ._recipe import Recipe
-from ._results import Item
-from ._roots import Roots
-from ._sample import fitted_ids
-from ._typical import read_typicality
-from .store import (
+from ...audit import Typicality
+from .._approximate import Approximate, open_approximate
+from .._recipe import Recipe
+from .._results import Item
+from .._roots import Roots
+from .._sample import fitted_ids
+from .._typical import read_typicality
+from ..store import (
     REGION_MAPS,
     REGION_SUMMARIES,
     Database,
@@ -27,9 +25,11 @@ from .store import (
     find_items,
     has_boxes,
 )
+from ._item_table import ItemTable
+from ._memory import Memory
 
 if TYPE_CHECKING:
-    from ._regions import RegionFinder
+    from .._regions import RegionFinder
 
 _COPIED_FIELDS = (
     *("id", "frame", "box", "shrink", "stack", "label", "patient", "study", "series", "instance"),
@@ -138,7 +138,7 @@ class View:
 
     def region_finder(self) -> tuple[np.ndarray, "RegionFinder"]:
         """The ids of the items that have region maps, and what searches those maps."""
-        from ._regions import REGION_MAP_VERSION, SUMMARY_BYTES, RegionFinder
+        from .._regions import REGION_MAP_VERSION, SUMMARY_BYTES, RegionFinder
 
         if self.db.get("regions") != REGION_MAP_VERSION:
             raise ValueError(

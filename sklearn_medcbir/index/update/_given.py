@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from ..utils.labels import as_label, names_a_patient
-from ._roots import Roots
-from .store import storable
+from ...utils.labels import as_label, names_a_patient
+from .._roots import Roots
+from ..store import storable
 
 
 def given_labels(labels: Any, n_images: int) -> list[Any]:

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..encoding import LabelEmbedding
-from ..neighbors import prepare
-from ..utils.steps import chain, learns_from_labels
+from ...encoding import LabelEmbedding
+from ...neighbors import prepare
+from ...utils.steps import chain, learns_from_labels
 from ._view import View
 
 

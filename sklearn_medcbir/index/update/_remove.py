@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from ..io import Frame, Region, locate, read_pictures
-from . import store
+from ...io import Frame, Region, locate, read_pictures
+from .. import store
+from .._describe import pixel_hash
+from .._roots import Roots
+from ..store import FileRow
 from ._catalog import erase_files, erase_items
-from ._describe import pixel_hash
 from ._fit import forget_model
 from ._linking import relink
-from ._roots import Roots
-from .store import FileRow
 
 
 def remove_items(path: Path, images: Sequence[Any], *, ids: Sequence[int] = ()) -> int:

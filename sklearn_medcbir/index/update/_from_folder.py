@@ -5,17 +5,17 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from ..datasets import Inventory, list_folder, make_inventory, tile_hint, walk_folder
-from ..io import locate
-from . import store
+from ...datasets import Inventory, list_folder, make_inventory, tile_hint, walk_folder
+from ...io import locate
+from .. import store
+from .._options import FolderOptions, Options, stored_cutting
+from .._settled import Settling
+from .._stamps import is_absent, is_same_file
+from ..store import FileRow, ItemRow, storable
 from ._catalog import Catalog, erase_files, erase_items
 from ._changes import SAID, UNSAID, Changes, pair_up
 from ._moves import follow_moves
-from ._options import FolderOptions, Options, stored_cutting
-from ._settled import Settling
-from ._stamps import is_absent, is_same_file
 from ._work import Entry, Work, new_row
-from .store import FileRow, ItemRow, storable
 
 
 def compare_folder(work: Work, given: Any, options: Options, settling: Settling) -> Changes:

@@ -4,19 +4,19 @@ import os
 from pathlib import Path
 from typing import Any
 
-from ..neighbors import require_faiss
-from . import store
+from ...neighbors import require_faiss
+from .. import store
+from .._describe import Described, Describer, Problem, Task
+from .._options import Options
+from .._settled import Settling
 from ._add import add_entries, put_files, record_problem, store_region_maps
 from ._changes import Changes
-from ._describe import Described, Describer, Problem, Task
 from ._drafts import Drafts
 from ._drift import measure_drift
 from ._fit import adopt_next_model, encode_again, fit_next_model, forget_model, forget_next_model
 from ._from_folder import compare_folder, nothing_found
 from ._from_list import compare_list
 from ._linking import relink
-from ._options import Options
-from ._settled import Settling
 from ._work import Entry, Work
 
 
@@ -57,7 +57,7 @@ def update(work: Work, images: Any, options: Options) -> None:
         relink(db, [row for row, _ in changes.new], [])
     _add_missing_region_maps(work)
     if db.get("approximate"):
-        from ._approximate import refresh_approximate
+        from .._approximate import refresh_approximate
 
         check = bool(options.approximate)
         refresh_approximate(db, work.recipe.metric, work.n_jobs, work.progress, check=check)
@@ -79,7 +79,7 @@ def _turn_on(work: Work, options: Options) -> None:
     if options.approximate:
         db.put("approximate", True)
     if options.regions or db.get("regions"):
-        from ._regions import REGION_MAP_VERSION
+        from .._regions import REGION_MAP_VERSION
 
         if db.get("regions") != REGION_MAP_VERSION:
             store.REGION_SUMMARIES.clear(db)

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from ..io import Region, Scan, as_list, locate, path_of, tissue_tiles
-from ..neighbors import prepare
+from ...io import Region, Scan, as_list, locate, path_of, tissue_tiles
+from ...neighbors import prepare
+from .._results import Item, Match
+from ..store import ItemRow, find_items
 from ._queries import Query
-from ._results import Item, Match
 from ._view import View
-from .store import ItemRow, find_items
 
 
 def plan_queries(view: View, queries: Any, unit: str | None) -> list[Query]:

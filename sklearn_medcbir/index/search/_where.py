@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..utils.validation import check_choice
+from ...utils.validation import check_choice
 from ._column import Column, as_number, as_text
 
 _CONDITION = re.compile(r"(.+?)(>=|<=|!=|==|=|>|<)(.*)", re.DOTALL)

@@ -7,12 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..io import split_stacks
-from ._column import Column
-from ._memory import Memory
-from ._results import column_name, heading_of
-from ._where import Condition, Filter, find_column
-from .store import (
+from ...io import split_stacks
+from .._results import column_name, heading_of
+from ..store import (
     Database,
     Gallery,
     from_stored,
@@ -22,6 +19,9 @@ from .store import (
     read_metadata,
     read_vectors,
 )
+from ._column import Column
+from ._memory import Memory
+from ._where import Condition, Filter, find_column
 
 _FILTER_FIELDS = (
     *("label", "patient", "study", "series", "instance"),

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable
 
-from ..datasets import link_patients
-from . import store
+from ...datasets import link_patients
+from .. import store
+from ..store import Database, ItemRow
 from ._work import Entry
-from .store import Database, ItemRow
 
 _FIELDS = store.PERSON[1:]
 _MOST_FOLLOWED = 100  # From more ids than this, reading all items is quicker.

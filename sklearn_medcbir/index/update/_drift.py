@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..audit import Typicality
-from . import _sample, store
+from ...audit import Typicality
+from .. import _sample, store
+from .._describe import Described, Describer, Task
+from .._typical import read_typicality
+from ..store import ItemRow
 from ._changes import Changes
-from ._describe import Described, Describer, Task
 from ._drafts import Drafts
-from ._typical import read_typicality
 from ._work import Entry, Work
-from .store import ItemRow
 
 # A model fitted on less than half a full sample is fitted again once the index has grown so.
 _GROWTH = 4

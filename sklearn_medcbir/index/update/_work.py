@@ -6,12 +6,12 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
-from ..io import Frame, FrameDetails, Region
-from ..utils.batches import map_batches
-from ._recipe import Recipe
-from ._report import Progress, Report
-from ._roots import Roots
-from .store import Database, FileRow, ItemRow, stack_number, storable
+from ...io import Frame, FrameDetails, Region
+from ...utils.batches import map_batches
+from .._recipe import Recipe
+from .._report import Progress, Report
+from .._roots import Roots
+from ..store import Database, FileRow, ItemRow, stack_number, storable
 
 _COMMIT_SECONDS = 2.0  # About the most work that a kill can undo.
 
