@@ -1,6 +1,5 @@
 """A retriever as an index uses it: the steps that describe, those that learn, and a metric."""
 
-import json
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
@@ -13,7 +12,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
 from .. import __version__
-from ..compose import DESCRIPTORS, BatchedTransformer, make_retriever, shaping_constants
+from ..compose import DESCRIPTORS, BatchedTransformer, make_retriever
 from ..descriptors import DeepEmbedding
 from ..io import ImageLoader
 from ..neighbors import METRICS, HistogramIntersectionNeighbors, prepare
@@ -67,21 +66,12 @@ class Recipe:
         recipe = cls(_load(db, "recipe", trusted), trusted, pin=False)
         recipe.n_jobs, recipe.identity = -1, recipe_identity(db) or ""
         recipe.external = db.get("retriever") == _EXTERNAL
-        now = json.loads(json.dumps(shaping_constants()))
-        for name, value in json.loads(db.get("constants") or "{}").items():
-            if now.get(name, value) != value:
-                raise ValueError(
-                    f"The index {db.path} was built with {name} = {value}, and this release has "
-                    f"{now[name]}, so its vectors would not compare. Use release "
-                    f"{db.get('library_version')}, or build a new index."
-                )
         return recipe
 
     def write(self, db: Database) -> None:
         put_model(db, "recipe", self.stored)
         db.put("retriever", _EXTERNAL if self.external else str(self))
         db.put("retriever_name", self.name)
-        db.put("constants", None if self.external else json.dumps(shaping_constants()))
         db.put("library_version", __version__)
 
     def is_in(self, db: Database) -> bool:
