@@ -10,6 +10,7 @@ from ._evaluate import evaluate
 from ._index import index, info
 from ._output import plain_errors
 from ._search import search
+from ._serve import serve
 
 __all__ = ["app", "main"]
 
@@ -26,7 +27,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for _command in (demo, index, search, evaluate, info):
+for _command in (demo, index, search, serve, evaluate, info):
     app.command()(plain_errors(_command))
 
 
