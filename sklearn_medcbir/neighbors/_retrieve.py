@@ -105,7 +105,7 @@ def _retrieve_steered(
         retriever.metric,
         **marks,
         allowed=allowed,
-        screen=getattr(retriever, "_screen", None),
+        screen=retriever._screen,
         n_jobs=retriever.n_jobs,
     )
     if len(indices) < k:
