@@ -33,6 +33,18 @@ def index(
         ),
     ] = None,
     labels: options.Labels = None,
+    column: options.Columns = None,
+    exclude: options.Exclude = None,
+    crop: options.Crop = False,
+    tile: options.Tile = None,
+    mpp: options.Mpp = None,
+    regions: Annotated[
+        bool, Option("--regions", help="Also store what a search with --box or --mask needs.")
+    ] = False,
+    approximate: Annotated[
+        bool,
+        Option("--approximate", help="Also prepare approximate search, for millions of images."),
+    ] = False,
     supervised: options.Supervised = False,
     intensity: options.Intensity = None,
     window: options.Window = None,
@@ -48,16 +60,27 @@ def index(
     """Make a folder of images searchable, or update its index.
 
     Run it again to add new and changed files, forget deleted ones, or carry on after a stop. The
-    index remembers its retriever and its label table.
+    index remembers its options, so a later run needs none.
     """
-    from ..index._settled import count_if_settled
+    from ..index import count_if_settled
 
+    asked: dict[str, Any] = {
+        "columns": options.columns_from(column),
+        "exclude": exclude or None,
+        "crop": crop or None,
+        "tile": tile,
+        "mpp": mpp,
+        "regions": regions,
+        "approximate": approximate,
+    }
     chosen = None
     if retriever or supervised or intensity or window:
         chosen = options.retriever_from(
             retriever, supervised=supervised, intensity=intensity, window=window
         )
-    elif n_images := count_if_settled(index, folder, labels):
+    elif all(value is None or value is False for value in asked.values()) and (
+        n_images := count_if_settled(index, folder, labels)
+    ):
         show(f"{index} holds {count(n_images, 'image')}. Nothing has changed.")
         return
 
@@ -66,7 +89,7 @@ def index(
     warnings.simplefilter("ignore", UpdateWarning)  # The whole report is printed.
     with _cluster(scheduler) if scheduler else nullcontext(), progress() as advance:
         built: Any = ImageIndex.build(
-            index, folder, chosen, labels=labels, n_jobs=jobs, progress=advance
+            index, folder, chosen, labels=labels, n_jobs=jobs, progress=advance, **asked
         )
     report = built.report
     if report.label_source:
@@ -74,6 +97,8 @@ def index(
     if report.n_fitted:
         say(f"Fitted the retriever on {count(report.n_fitted, 'image')}.")
     say_problems(report.skipped, report.failed, report.missing)
+    for remark in report.remarks:
+        say(remark)
     for note in report.notes:
         say(f"Note: {note}")
     show(
@@ -116,13 +141,36 @@ def info(index: options.Index, as_json: options.Json = False) -> None:
         "Series": facts["n_series"],
         **{name.capitalize(): _tally(facts[name]) for name in ("modalities", "units", "labels")},
         "Folders": ", ".join(facts["folders"]),
-        "Retriever": facts["retriever"],
+        "Cut into": _cutting(facts),
+        "Retriever": ": ".join(filter(None, [facts["retriever_name"], facts["retriever"]])),
         "Fitted on": facts["n_fitted"] and count(facts["n_fitted"], "image"),
         "Vector length": facts["n_features"],
+        "Search by a box": "yes" if facts["regions"] else None,
+        "Approximate search": _approximate(facts["approximate"]),
+        "Left out": ", ".join(
+            f"{count(facts[key], 'file')} {why}"
+            for key, why in (("n_masks", "as masks"), ("n_skipped", "with no image"))
+            if facts[key]
+        ),
         "Format": f"{facts['format_version']}, begun by release {facts['library_version']}",
     }
     failed = [("Failed", f"{path}: {reason}") for path, reason in facts["failed"].items()]
     show_table(["", ""], [row for row in rows.items() if row[1]] + failed)
+
+
+def _cutting(facts: dict[str, Any]) -> str | None:
+    if facts["tile"]:
+        scale = f" at {facts['mpp']:g} microns per pixel" if facts["mpp"] else ""
+        return f"tiles of {facts['tile']} pixels{scale}"
+    return "the boxes or masks of the label table" if facts["crop"] else None
+
+
+def _approximate(facts: dict[str, Any] | None) -> str | None:
+    if facts is None:
+        return None
+    if facts["in_use"]:
+        return f"finds {facts['recall']:.1%} of the ten nearest, as measured on this index"
+    return "on, but not in use: searches of this index are exact"
 
 
 def _tally(counts: dict[str, int]) -> str:

@@ -9,3 +9,4 @@ from ._results import Matches as Matches
 from ._results import Page as Page
 from ._results import SearchWarning as SearchWarning
 from ._results import UnknownPatientError as UnknownPatientError
+from ._settled import count_if_settled as count_if_settled

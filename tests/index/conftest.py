@@ -2,8 +2,9 @@ import shutil
 
 import pytest
 
-from sklearn_medcbir.datasets import write_phantoms
-from sklearn_medcbir.index import _readers
+from sklearn_medcbir.datasets import Inspector, write_phantoms
+from sklearn_medcbir.index import _describe
+from sklearn_medcbir.utils import batches
 
 
 @pytest.fixture(scope="session")
@@ -33,11 +34,16 @@ def path(scans):
 def reads(monkeypatch):
     """The frames that the index decodes, and the files whose headers it reads."""
     seen = {"pixels": [], "headers": []}
-    read_pictures, read_details = _readers.read_pictures, _readers.read_details
-    monkeypatch.setattr(
-        _readers, "read_pictures", lambda X: seen["pixels"].extend(X) or read_pictures(X)
-    )
-    monkeypatch.setattr(
-        _readers, "read_details", lambda file: seen["headers"].append(file) or read_details(file)
-    )
+
+    def read_pictures(images, read=_describe.read_pictures, **options):
+        seen["pixels"] += images
+        return read(images, **options)
+
+    def inspect(self, file, inspect=Inspector.__call__):
+        seen["headers"].append(file)
+        return inspect(self, file)
+
+    monkeypatch.setattr(_describe, "read_pictures", read_pictures)
+    monkeypatch.setattr(Inspector, "__call__", inspect)
+    monkeypatch.setattr(batches, "can_fork", lambda: False)  # What a child reads is not seen here.
     return seen
