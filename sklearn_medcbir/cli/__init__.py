@@ -7,8 +7,10 @@ import typer
 
 from ._demo import demo
 from ._evaluate import evaluate
+from ._export import export
 from ._index import index, info
 from ._output import plain_errors
+from ._remove import remove
 from ._search import search
 from ._serve import serve
 
@@ -27,7 +29,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for _command in (demo, index, search, serve, evaluate, info):
+for _command in (demo, index, search, serve, evaluate, info, export, remove):
     app.command()(plain_errors(_command))
 
 
