@@ -22,7 +22,7 @@ _BATCH_BYTES, _WRITE_BYTES = 2**26, 2**29
 
 # Half of the trial queries choose how far to look, and the other half measure the recall.
 _N_TRIALS, _K = 400, 10
-_SHARE_IN_REACH, _LEAST_RECALL = 0.985, 0.96
+_SHARE_IN_REACH, _MOST_LOST_TO_CODES, _LEAST_RECALL = 0.985, 0.005, 0.96
 _SURPLUSES = (2, 8, 32)
 # Indexed images have their neighbouring slices close by, so they find their matches too easily.
 _FEWEST_CELLS_READ = 6
@@ -171,7 +171,9 @@ def _build(db: Database, metric: str, n_jobs: int | None, progress: Progress) ->
 
     _fill(db, cell_map, batches())
     db.put("n_cell_changes", 0)
-    search = trials.choose_reach(db, cell_map, store.CELL_OF_ITEM.look_up(db, ids))
+    sizes = np.bincount(store.CELL_OF_ITEM.look_up(db, ids), minlength=len(cell_map.centres))
+    store.keep_empty_cells(db, np.flatnonzero(sizes == 0).tolist())
+    search = trials.choose_reach(db, cell_map, sizes)
     db.put("approximate_n_codes", search and search.n_codes)
     db.put("approximate_surplus", search and search.surplus)
     db.put("approximate_recall", search and trials.recall(db, search, slice(1, None, 2)))
@@ -196,20 +198,21 @@ class _Trials:
         self.nearest = np.take_along_axis(np.hstack([self.nearest, ids[rows]]), best, axis=1)
 
     def choose_reach(
-        self, db: Database, cell_map: CellMap, cells: np.ndarray
+        self, db: Database, cell_map: CellMap, sizes: np.ndarray
     ) -> Approximate | None:
         """The cheapest search that finds enough. None if only an exact one does."""
-        sizes = np.bincount(cells, minlength=len(cell_map.centres))
         needed = []
         for query, nearest in zip(self.queries[::2], self.nearest[::2], strict=True):
             order, read_before = cell_map.cells_by_distance(query), np.empty_like(sizes)
             read_before[order] = sizes[order].cumsum() - sizes[order]
             needed.append(read_before[store.CELL_OF_ITEM.look_up(db, nearest)] + 1)
         n_codes = max(np.quantile(needed, _SHARE_IN_REACH), _FEWEST_CELLS_READ * sizes.mean())
-        if n_codes > _MOST_READ * len(cells):
+        if n_codes > _MOST_READ * sizes.sum():
             return None
-        searches = (Approximate(cell_map, round(n_codes), surplus) for surplus in _SURPLUSES)
-        return next((s for s in searches if self.recall(db, s, np.s_[::2]) >= _LEAST_RECALL), None)
+        searches = [Approximate(cell_map, round(n_codes), surplus) for surplus in _SURPLUSES]
+        recalls = np.array([self.recall(db, search, np.s_[::2]) for search in searches])
+        enough = recalls >= max(_LEAST_RECALL, recalls[-1] - _MOST_LOST_TO_CODES)
+        return searches[enough.argmax()] if enough.any() else None
 
     def recall(self, db: Database, search: Approximate, some: slice) -> float:
         """The share of the ten nearest that a search finds. An equally near item counts too."""

@@ -11,6 +11,7 @@ from ._cells import (
     clear_cells,
     count_in_cells,
     ids_in_no_cell,
+    keep_empty_cells,
     read_cell,
 )
 from ._database import FORMAT_VERSION, Database, damaged, unfinished
@@ -104,6 +105,7 @@ __all__ = [
     "get_model",
     "has_boxes",
     "ids_in_no_cell",
+    "keep_empty_cells",
     "load_gallery",
     "metadata_headings",
     "new_file_ids",

@@ -5,7 +5,7 @@ its vector is erased or replaced. So the cells are up to date when they hold eve
 """
 
 import zlib
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 import numpy as np
 
@@ -38,12 +38,13 @@ class _CellNumbers(VectorTable):
 
 
 # A cell has a row for each time that items were added to it: their ids, and then their codes.
+# An empty cell has an empty row, so that it differs from a lost one.
 CELLS = Table("cells", ("id", "crc32", "members"))
 CELL_OF_ITEM = _CellNumbers("cell_of_item", "cell_of_item_width")
 
 
 class DamagedCell(Exception):
-    """A cell does not match its checksum. The vectors are sound, so it can be made again."""
+    """A cell is lost or fails its checksum. The vectors are sound, so it can be made again."""
 
 
 def count_in_cells(db: Database) -> int:
@@ -53,6 +54,11 @@ def count_in_cells(db: Database) -> int:
 def ids_in_no_cell(db: Database) -> np.ndarray:
     ids = np.fromiter((row[0] for row in ITEMS.select(db, ["id"])), np.int64)
     return np.sort(ids[CELL_OF_ITEM.look_up(db, ids) == NO_CELL])
+
+
+def keep_empty_cells(db: Database, cells: Iterable[int]) -> None:
+    for cell in cells:
+        _append(db, cell, np.empty(0), np.empty(0))
 
 
 def add_to_cells(db: Database, ids: np.ndarray, cells: np.ndarray, codes: np.ndarray) -> None:
@@ -74,6 +80,8 @@ def read_cell(db: Database, cell: int, code_size: int) -> list[tuple[np.ndarray,
         n_items = len(members) // (8 + code_size)
         codes = np.frombuffer(members, np.uint8, n_items * code_size, 8 * n_items)
         parts.append((np.frombuffer(members, "<i8", n_items), codes.reshape(n_items, code_size)))
+    if not parts:
+        raise DamagedCell
     return parts
 
 
@@ -88,9 +96,9 @@ def erase_from_cells(db: Database, ids: Collection[int]) -> None:
         for cell in np.unique(cells[cells != NO_CELL]).tolist():
             parts = read_cell(db, cell, db.get("cell_code_size"))
             CELLS.erase(db, [cell])
-            for members, codes in parts:
-                if (kept := ~np.isin(members, gone)).any():
-                    _append(db, cell, members[kept], codes[kept])
+            members, codes = map(np.concatenate, zip(*parts, strict=True))
+            kept = ~np.isin(members, gone)
+            _append(db, cell, members[kept], codes[kept])
     except DamagedCell:
         clear_cells(db)
         return
