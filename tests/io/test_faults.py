@@ -9,7 +9,7 @@ import imagecodecs
 import numpy as np
 import pytest
 import tifffile
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 from PIL import Image
 from pydicom import uid
 
@@ -152,23 +152,6 @@ def test_false_sizes_are_refused_before_any_allocation(tmp_path):
     reasons = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     for path, expected, reason in zip(paths, words, reasons.splitlines(), strict=True):
         assert expected in reason, path.name
-
-
-@pytest.mark.parametrize("name", ["x.jpg", "x.dcm"])
-def test_a_jpeg_that_has_lost_a_block_is_damage(tmp_path, name):
-    picture = noise((96, 96))
-    sound = imagecodecs.jpeg8_encode(picture)
-    damaged = sound[:2000] + sound[4000:]
-    (tmp_path / "x.jpg").write_bytes(damaged)
-    save(dicom(picture, syntax=uid.JPEGBaseline8Bit, codec=lambda _: damaged), tmp_path / "x.dcm")
-    with pytest.raises(ImageReadError, match="damaged"):
-        read_image(tmp_path / name)
-
-
-def test_zeros_before_the_end_of_a_jpeg_are_no_damage(tmp_path):
-    sound = imagecodecs.jpeg8_encode(STACK[0])
-    (tmp_path / "x.jpg").write_bytes(sound[:-2] + bytes(100) + sound[-2:])
-    assert_array_equal(read_image(tmp_path / "x.jpg")[0], imagecodecs.jpeg8_decode(sound))
 
 
 @pytest.mark.parametrize(

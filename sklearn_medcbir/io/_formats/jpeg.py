@@ -1,25 +1,22 @@
 """JPEG, as a file and as the frames of DICOM."""
 
-import re
 import struct
+from functools import partial
 from io import BytesIO
 from typing import BinaryIO, NamedTuple
 
 import imagecodecs
 import numpy as np
-import simplejpeg
 
 from .._reader import CUT_SHORT, Reader, check_limits
 from .._types import FrameDetails, Picture
 from .exif import exif_orientation, turn_upright, upright_shape
+from .jpeg_damage import START_OF_SCAN, decode_or_refuse
 
 _START_OF_FRAME = {*range(0xC0, 0xD0), 0xF7} - {0xC4, 0xC8, 0xCC}
-_START_OF_SCAN, _APP0, _APP1, _APP14 = 0xDA, 0xE0, 0xE1, 0xEE
+_SEQUENTIAL, _FIRST_ARITHMETIC = (0xC0, 0xC1, 0xC3), 0xC9
+_RESTART_INTERVAL, _APP0, _APP1, _APP14 = 0xDD, 0xE0, 0xE1, 0xEE
 _J2K_START, _JP2_SAYS_YCC = b"\xff\x4f\xff\x51", b"colr\x01\0\0\0\0\0\x12"
-# What libjpeg says when data was lost or changed. It then fills in the picture and carries on.
-_DAMAGE = re.compile(r"premature end|bad (Huffman|arithmetic) code|instead of RST", re.IGNORECASE)
-_LEFT_OVER = re.compile(r"(\d+) extraneous bytes before marker 0xd")
-_HARMLESS_BYTES = 16
 
 
 class JpegHeader(NamedTuple):
@@ -29,6 +26,8 @@ class JpegHeader(NamedTuple):
     precision: int
     exif: bytes | None
     states_colors: bool
+    in_one_run: bool = False  # Whether one scan with no restart markers codes the whole picture.
+    arithmetic: bool = False
 
 
 def read_jpeg_header(data: bytes) -> JpegHeader:
@@ -38,7 +37,7 @@ def read_jpeg_header(data: bytes) -> JpegHeader:
     """
     segments: dict[int, bytes] = {}
     at, marker = 2, 0
-    while marker != _START_OF_SCAN:
+    while marker != START_OF_SCAN:
         at = data.find(b"\xff", at)
         if not 0 <= at <= len(data) - 4:
             raise ValueError(CUT_SHORT)
@@ -51,9 +50,10 @@ def read_jpeg_header(data: bytes) -> JpegHeader:
         at += 2 + length
     if data.rfind(b"\xff\xd9", at) < 0:
         raise ValueError(CUT_SHORT)
-    frame = next((segments[marker] for marker in segments if marker in _START_OF_FRAME), None)
-    if frame is None:
+    coding = next((marker for marker in segments if marker in _START_OF_FRAME), None)
+    if coding is None:
         raise ValueError("its JPEG data does not state a size. Copy or export it again.")
+    frame = segments[coding]
     precision, rows, cols, channels = struct.unpack_from(">BHHB", frame)
     check_limits(rows, cols)
     states_colors = (
@@ -61,7 +61,13 @@ def read_jpeg_header(data: bytes) -> JpegHeader:
         or len(segments.get(_APP14, b"")) >= 12  # Adobe's marker, whose last byte says it.
         or frame[6::3] == b"RGB"
     )
-    return JpegHeader(rows, cols, channels, precision, segments.get(_APP1), states_colors)
+    in_one_run = (
+        coding in _SEQUENTIAL
+        and segments[START_OF_SCAN][0] == channels < 4
+        and not any(segments.get(_RESTART_INTERVAL, b""))
+    )
+    exif, arithmetic = segments.get(_APP1), coding >= _FIRST_ARITHMETIC
+    return JpegHeader(rows, cols, channels, precision, exif, states_colors, in_one_run, arithmetic)
 
 
 def read_jpeg_2000_header(data: bytes) -> JpegHeader:
@@ -75,30 +81,17 @@ def read_jpeg_2000_header(data: bytes) -> JpegHeader:
 
 def decode_jpeg(data: bytes, header: JpegHeader, *, as_stored: bool = False) -> np.ndarray:
     """Decode to grey or RGB. ``as_stored`` says that the channels need no conversion."""
-    grey, checked = header.channels == 1, None
-    try:  # Of our decoders only this one passes on libjpeg's warnings. It reads only 8 bits.
-        if header.precision == 8:
-            checked = simplejpeg.decode_jpeg(data, "GRAY" if grey else "RGB", strict=True)
-    except ValueError as warning:
-        if _shows_damage(str(warning), data):
-            raise ValueError(f"it is damaged ({warning}). Copy or export it again.") from None
+    space = "RGB" if as_stored and header.channels == 3 else None
+    decode = partial(imagecodecs.jpeg8_decode, colorspace=space, outcolorspace=space)
+    if header.arithmetic:  # This coding may leave out its last bytes, so a loss does not show.
+        pixels = decode(data)
+    else:
+        pixels = decode_or_refuse(data, decode, header.precision, in_one_run=header.in_one_run)
     if header.channels == 4:  # Pillow knows the conventions of CMYK.
         from PIL.JpegImagePlugin import JpegImageFile
 
         return np.array(JpegImageFile(BytesIO(data)).convert("RGB"))
-    if as_stored and not grey:
-        return imagecodecs.jpeg8_decode(data, colorspace="RGB", outcolorspace="RGB")
-    if checked is None:
-        return imagecodecs.jpeg8_decode(data)
-    return checked[..., 0] if grey else checked
-
-
-def _shows_damage(warning: str, data: bytes) -> bool:
-    """Some encoders leave a few bytes or zeros after the picture, but not picture data."""
-    if left_over := _LEFT_OVER.search(warning):
-        end = data.rfind(b"\xff\xd9")
-        return int(left_over[1]) > _HARMLESS_BYTES and any(data[end - _HARMLESS_BYTES : end])
-    return bool(_DAMAGE.search(warning))
+    return pixels
 
 
 class JpegReader(Reader):
