@@ -9,7 +9,7 @@ from typer import Option
 from . import _options as options
 from ._evaluate import show_scores
 from ._output import count, progress, save_figure, say, show
-from ._search import draw_matches, show_matches
+from ._search import show_matches
 
 _K = 10
 
@@ -26,6 +26,7 @@ def demo(
     from ..index import ImageIndex
     from ..index._evaluate import evaluate_dataset
     from ..io import Frame
+    from ..plotting import plot_matches
 
     name = options.default_retriever()
     with TemporaryDirectory() as scratch:
@@ -46,4 +47,4 @@ def demo(
         show("")
         show_scores({name: scores}, _K)
         captions = {"query_label": query.parent.name, "title": "Synthetic phantoms"}
-        save_figure(draw_matches(Frame(query), matches, **captions), plot)
+        save_figure(plot_matches(Frame(query), matches, **captions), plot)

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from sklearn_medcbir import ImageIndex
-from sklearn_medcbir.index import SearchWarning, _item_table
+from sklearn_medcbir.index import SearchWarning
+from sklearn_medcbir.index.search import _item_table
 
 pytest.importorskip("faiss")
 
