@@ -4,6 +4,7 @@ from . import io as io
 from . import metrics as metrics
 from . import plotting as plotting
 from .audit import DuplicateFinder as DuplicateFinder
+from .audit import OddImageDetector as OddImageDetector
 from .compose import BatchedTransformer as BatchedTransformer
 from .compose import BlockSelector as BlockSelector
 from .compose import BlockUnion as BlockUnion

@@ -1,16 +1,8 @@
-"""Checks of a data set: copies, leaks, odd images and doubtful labels."""
+"""Checks of a data set: copies, leaks, odd images and doubtful labels.
 
-from ._duplicates import DuplicateFinder
-from ._labels import doubt_labels
-from ._odd import OddImageDetector
-from ._traits import TRAITS_VERSION, ImageTraits
-from ._typicality import Typicality
+Names load on first use, so that a search, which needs only the traits, starts quickly.
+"""
 
-__all__ = [
-    "TRAITS_VERSION",
-    "DuplicateFinder",
-    "ImageTraits",
-    "OddImageDetector",
-    "Typicality",
-    "doubt_labels",
-]
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -11,7 +11,7 @@ _WEAKEST = 1e-3  # Directions with less variance hold only the rounding errors o
 
 
 class LabelFeatures:
-    """Vectors whose dot products are a Gaussian kernel of ``fused``'s encoding, by Nystroem's method.
+    """Vectors whose dot products are a Gaussian kernel of ``fused``'s encoding, after Nystroem.
 
     The encoding is taken before it is reduced to principal components, because much of what tells
     labels apart lies in the weak ones.
@@ -33,17 +33,23 @@ class LabelFeatures:
         described = self._descriptor.transform(images)
         if not len(self._landmarks):
             return described
-        return self._features(self._distances(self._encoder.transform(described)))
+        return self._features(self._distances(self._encoder.transform(described) * self._scales))
 
     def fit_transform(self, described: np.ndarray) -> np.ndarray:
         """Take the described images as landmarks, and give their features."""
         with one_blas_thread():
-            self._landmarks = self._encoder.fit_transform(described)
+            vectors = self._encoder.fit_transform(described)
+            spreads = vectors.std(axis=0)
+            # Half-way to equal spreads, at about the same total.
+            self._scales = np.sqrt(spreads.mean() / (spreads + 0.3 * spreads.mean() + 1e-9))
+            self._landmarks = vectors * self._scales
             self._lengths = np.einsum("ij,ij->i", self._landmarks, self._landmarks)
             distances = self._distances(self._landmarks)
             self._width = max(float(np.mean(distances)), 1e-3)
             variances, axes = np.linalg.eigh(np.exp(-distances / self._width))
-            self._whitening = axes[:, variances > _WEAKEST] / np.sqrt(variances[variances > _WEAKEST])
+            self._whitening = axes[:, variances > _WEAKEST] / np.sqrt(
+                variances[variances > _WEAKEST]
+            )
             return self._features(distances)
 
     def _distances(self, vectors: np.ndarray) -> np.ndarray:

@@ -1,5 +1,6 @@
 """The one pass over the images, which gathers what each check needs of them."""
 
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -11,6 +12,7 @@ from sklearn.utils import Tags
 
 from ..io import FrameDetails, ImageReadError, Picture, as_list, read_pictures
 from ..utils.batches import map_batches
+from ._entries import HeaderIds
 from ._features import LabelFeatures
 from ._traits import N_TRAITS, TRAITS_LOADER, traits_of
 from .copies import Sketch, Sketches, Stacks, sketch
@@ -44,6 +46,7 @@ class Survey:
     sketches: Sketches
     traits: np.ndarray
     features: np.ndarray
+    header_ids: list[HeaderIds]
     failed: dict[int, ImageReadError] = field(default_factory=dict)
 
 
@@ -52,7 +55,8 @@ def survey(
     *,
     sketches: bool = False,
     traits: bool = False,
-    features_from: Sequence[int] = (),
+    features_from: Sequence[int] | np.ndarray = (),
+    only_sketches_from: int | None = None,
     skip_unreadable: bool = False,
     n_jobs: int | None,
     progress: Progress = lambda stage, done, total: None,
@@ -61,14 +65,17 @@ def survey(
 
     With ``features_from``, the images in these rows are read first, and ``LabelFeatures`` is fitted
     on them. The other images are then encoded as they are read, so no large description piles up.
+    The images from the row ``only_sketches_from`` on get no traits and no features.
     """
     n_images, features = len(images), LabelFeatures() if len(features_from) else None
+    n_full = n_images if only_sketches_from is None else only_sketches_from
     reader = _Reader(sketches, traits, features, skip_unreadable)
     found = Survey(
         Stacks(n_images),
         Sketches(n_images if sketches else 0),
-        np.zeros((n_images if traits else 0, N_TRAITS), np.float32),
+        np.zeros((n_full if traits else 0, N_TRAITS), np.float32),
         np.zeros((0, 0)),
+        [(None, None)] * n_images,
     )
     n_done = 0
 
@@ -86,14 +93,16 @@ def survey(
     sample = np.unique(np.asarray(features_from, int))
     if features and (first := list(read(sample))):
         vectors = features.fit_transform(np.concatenate([batch.described for batch in first]))
-        found.features = np.zeros((n_images, vectors.shape[1]), vectors.dtype)
+        found.features = np.zeros((n_full, vectors.shape[1]), vectors.dtype)
         found.features[np.concatenate([batch.rows for batch in first])] = vectors
         del first
     else:
         reader.features = None
-    for batch in read(np.setdiff1d(np.arange(n_images), sample)):
+    for batch in read(np.setdiff1d(np.arange(n_full), sample)):
         if reader.features:
             found.features[batch.rows] = batch.described
+    reader.traits, reader.features = False, None
+    deque(read(np.arange(n_full, n_images)), maxlen=0)
     return found
 
 
@@ -112,6 +121,7 @@ class _Batch:
         found.failed |= self.failed
         for row, details in zip(self.rows, self.details, strict=True):
             found.stacks.put(row, images[row], details)
+            found.header_ids[row] = details.patient, details.study
         for row, one in zip(self.rows, self.sketches, strict=False):
             found.sketches.put(row, one)
         if self.traits is not None:

@@ -11,7 +11,7 @@ from ..utils.parallel import one_blas_thread
 from ..utils.pickling import public
 
 _MOST_KEPT = 2000
-_FEWEST = 20
+FEWEST_IMAGES = 20
 _NEIGHBORS = 10
 # A trait that never varies in the set, such as the colour of X-rays, gets this spread.
 _LEAST_SPREAD = 0.1
@@ -65,12 +65,12 @@ class Typicality(BaseEstimator):
         has_groups = groups is not None and len(np.unique(np.asarray(groups)[rows])) > _NEIGHBORS
         self.groups_ = np.asarray(groups, np.int64)[rows] if has_groups else None
         self.whitening_ = np.eye(traits.shape[1], dtype=np.float32) / (2 * _LEAST_SPREAD)
-        if len(rows) >= _FEWEST:
+        if len(rows) >= FEWEST_IMAGES:
             self.whitening_ = self._learn_whitening()
         distances, _ = self._other_images(self.sample_, self.groups_)
         median, high = np.quantile(distances, [0.5, 0.9])
         # The second term suits a set with a loose kind of image beside a tight one.
-        limit = max(2.4 * median, 1.7 * high if len(rows) >= _FEWEST else 0, _LEAST_LIMIT)
+        limit = max(2.4 * median, 1.7 * high if len(rows) >= FEWEST_IMAGES else 0, _LEAST_LIMIT)
         self.limit_ = float(limit)
         return self
 
@@ -88,7 +88,7 @@ class Typicality(BaseEstimator):
         This is never said against a set of fewer than 20 distinct images.
         """
         distances, _ = self._nearest(self._check_traits(X), 1)
-        return (distances[:, 0] > self.limit_) & (len(self.sample_) >= _FEWEST)
+        return (distances[:, 0] > self.limit_) & (len(self.sample_) >= FEWEST_IMAGES)
 
     def _check_traits(self, X: Any) -> np.ndarray:
         check_is_fitted(self)

@@ -5,6 +5,7 @@ import gc
 
 import typer
 
+from ._audit import audit
 from ._demo import demo
 from ._evaluate import evaluate
 from ._export import export
@@ -22,14 +23,14 @@ app = typer.Typer(
     "Build an index with 'medcbir index FOLDER INDEX', then query it with "
     "'medcbir search INDEX IMAGE --plot matches.png'.",
     epilog="Exit status: 0 done; 1 an error; 2 wrong usage; 3 done, but some files failed; "
-    "130 interrupted. Set MEDCBIR_TRACEBACK=1 to see where an error arose.",
+    "4 audit found a leak; 130 interrupted. Set MEDCBIR_TRACEBACK=1 to see where an error arose.",
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for _command in (demo, index, search, serve, evaluate, info, export, remove):
+for _command in (demo, index, search, serve, evaluate, audit, info, export, remove):
     app.command()(plain_errors(_command))
 
 

@@ -1,0 +1,9 @@
+from ._audit import audit_dataset as audit_dataset
+from ._duplicates import DuplicateFinder as DuplicateFinder
+from ._findings import Finding as Finding
+from ._labels import doubt_labels as doubt_labels
+from ._odd import OddImageDetector as OddImageDetector
+from ._result import Audit as Audit
+from ._traits import TRAITS_VERSION as TRAITS_VERSION
+from ._traits import ImageTraits as ImageTraits
+from ._typicality import Typicality as Typicality
