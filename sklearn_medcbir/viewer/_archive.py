@@ -12,7 +12,7 @@ from . import _schema as schema
 from ._problems import Problem
 
 _USEFUL_COLUMNS = ("label", "modality", "body_part", "patient")
-_TECHNICAL_COLUMNS = ("study", "series", "instance", "unit", "localizer")
+_TECHNICAL_COLUMNS = ("study", "series", "instance", "position", "unit", "localizer")
 _NO_SHAPE = (1, 1)  # Of a vector that came with no image.
 
 
