@@ -8,7 +8,7 @@ from itertools import islice
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from ..neighbors import CellMap, require_faiss, top_k
+from ..neighbors import CellCodes, CellMap, require_faiss, top_k
 from ..utils.parallel import count_threads
 from . import store
 from .store import Database
@@ -23,7 +23,7 @@ _BATCH_BYTES, _WRITE_BYTES = 2**26, 2**29
 # Half of the trial queries choose how far to look, and the other half measure the recall.
 _N_TRIALS, _K = 400, 10
 _SHARE_IN_REACH, _MOST_LOST_TO_CODES, _LEAST_RECALL = 0.985, 0.005, 0.96
-_SURPLUSES = (2, 8, 32)
+_SURPLUSES = (2, 4, 8, 32)
 # Indexed images have their neighbouring slices close by, so they find their matches too easily.
 _FEWEST_CELLS_READ = 6
 # A search that would read more than this share of the codes is exact instead.
@@ -37,6 +37,7 @@ class Approximate:
     """The cells of an index, and how far a search for ten matches looks in them."""
 
     cell_map: CellMap
+    codes: CellCodes
     n_codes: int  # It compares the query with this many codes, from the nearest cells.
     surplus: int  # It gives this many candidates for each match.
 
@@ -55,21 +56,31 @@ class Approximate:
             return [self._nearest(db, vector, n_wanted, n_codes, among) for vector in vectors]
         return None
 
+    def load(self, db: Database) -> None:
+        """Read the codes of all cells, which searches otherwise read as they come to them."""
+        with suppress(store.DamagedCell):
+            for cell in range(len(self.cell_map.centres)):
+                self.codes.hold(cell, store.read_cell(db, cell, self.cell_map.centres.shape[1]))
+
     def _nearest(
         self, db: Database, query: np.ndarray, k: int, n_codes: int, among: np.ndarray | None
     ) -> np.ndarray:
-        ids, codes, count = [], [], 0
-        for cell in self.cell_map.cells_by_distance(query):
-            for part_ids, part_codes in store.read_cell(db, int(cell), len(query)):
-                passes: slice | np.ndarray = slice(None)
-                if among is not None:
-                    passes = among.take(among.searchsorted(part_ids), mode="clip") == part_ids
-                ids.append(part_ids[passes])
-                codes.append(part_codes[passes])
-                count += len(ids[-1])
+        held = self.codes if among is None else CellCodes(self.cell_map)
+        cells, count = [], 0
+        for cell in map(int, self.cell_map.cells_by_distance(query)):
+            if cell not in held.sizes:
+                parts = store.read_cell(db, cell, len(query))
+                held.hold(cell, parts if among is None else [_among(among, *x) for x in parts])
+            cells.append(cell)
+            count += held.sizes[cell]
             if count >= n_codes:
                 break
-        return np.sort(np.concatenate(ids)[self.cell_map.nearest_codes(query, codes, k)])
+        return np.sort(held.nearest(query, cells, k))
+
+
+def _among(kept: np.ndarray, ids: np.ndarray, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    passes = kept.take(kept.searchsorted(ids), mode="clip") == ids
+    return ids[passes], codes[passes]
 
 
 def open_approximate(db: Database, metric: str) -> Approximate | None:
@@ -79,7 +90,8 @@ def open_approximate(db: Database, metric: str) -> Approximate | None:
     cell_map = _read_cell_map(db, metric)
     if cell_map is None:
         return None
-    return Approximate(cell_map, db.get("approximate_n_codes"), db.get("approximate_surplus"))
+    reach = db.get("approximate_n_codes"), db.get("approximate_surplus")
+    return Approximate(cell_map, CellCodes(cell_map), *reach)
 
 
 def refresh_approximate(
@@ -209,7 +221,8 @@ class _Trials:
         n_codes = max(np.quantile(needed, _SHARE_IN_REACH), _FEWEST_CELLS_READ * sizes.mean())
         if n_codes > _MOST_READ * sizes.sum():
             return None
-        searches = [Approximate(cell_map, round(n_codes), surplus) for surplus in _SURPLUSES]
+        codes = CellCodes(cell_map)
+        searches = [Approximate(cell_map, codes, round(n_codes), surplus) for surplus in _SURPLUSES]
         recalls = np.array([self.recall(db, search, np.s_[::2]) for search in searches])
         enough = recalls >= max(_LEAST_RECALL, recalls[-1] - _MOST_LOST_TO_CODES)
         return searches[enough.argmax()] if enough.any() else None

@@ -1,6 +1,6 @@
 """Comparing vectors: nearest neighbours, runs of slices and marked examples."""
 
-from ._cells import CellMap, require_faiss
+from ._cells import CellCodes, CellMap, require_faiss
 from ._distances import METRICS, prepare
 from ._retrieve import reach_retriever, retrieve
 from ._retriever import HistogramIntersectionNeighbors
@@ -11,6 +11,7 @@ from ._top_k import top_k
 
 __all__ = [
     "METRICS",
+    "CellCodes",
     "CellMap",
     "HistogramIntersectionNeighbors",
     "Run",

@@ -4,6 +4,7 @@ K-means cuts the vectors into groups, and each group into cells. With two levels
 takes a few hundred comparisons however many cells there are. A vector's code is a byte a value.
 """
 
+import threading
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -15,7 +16,7 @@ from ._distances import HISTOGRAM_METRICS
 
 # A centre of fewer vectors would say too much about one image.
 _FEWEST_MEMBERS = 4
-_GROUPS_TRIED = 2
+_GROUPS_TRIED = 3
 _ITERATIONS = 8
 # Codes leave this share of the sample's range free on each side, for later vectors.
 _SPARE_RANGE = 0.15
@@ -71,19 +72,12 @@ class CellMap:
             distances, nearest = (x[:, 0] for x in knn(points[rows], self.centres[own], 1))
             closer = distances < least[rows]
             cells[rows[closer]], least[rows[closer]] = own[nearest[closer]], distances[closer]
-        return cells, self._new_coder().sa_encode(points)
+        return cells, CellCodes(self).encode(points)
 
     def cells_by_distance(self, query: np.ndarray) -> np.ndarray:
         """All cells, the nearest to a query first."""
         [point] = _euclidean(query[None], self.metric)
         return np.argsort(self._half_squares - self._centred @ (point - self.centres[0]))
-
-    def nearest_codes(self, query: np.ndarray, codes: list[np.ndarray], k: int) -> np.ndarray:
-        """The places of the ``k`` codes nearest to a query, counted through all parts."""
-        coder = self._new_coder()
-        coder.add_sa_codes(np.concatenate(codes))
-        [places] = coder.search(_euclidean(query[None], self.metric), k)[1]
-        return places[places >= 0]
 
     @cached_property
     def _centred(self) -> np.ndarray:
@@ -94,11 +88,42 @@ class CellMap:
     def _half_squares(self) -> np.ndarray:
         return np.einsum("ij,ij->i", self._centred, self._centred) / 2
 
-    def _new_coder(self) -> Any:
-        faiss = require_faiss()
-        coder = faiss.IndexScalarQuantizer(self.centres.shape[1], faiss.ScalarQuantizer.QT_8bit)
-        coder.train(self.code_range)
-        return coder
+
+class CellCodes:
+    """The codes of some of the cells, held by faiss for searching. Threads may share it."""
+
+    def __init__(self, cell_map: CellMap) -> None:
+        faiss, (n_cells, width) = require_faiss(), cell_map.centres.shape
+        byte, by_residual = faiss.ScalarQuantizer.QT_8bit, False
+        self._index = faiss.IndexIVFScalarQuantizer(
+            faiss.IndexFlatL2(width), width, n_cells, byte, faiss.METRIC_L2, by_residual
+        )
+        self._index.sq.train(cell_map.code_range)
+        self._index.is_trained = True
+        self._metric, self._lock = cell_map.metric, threading.Lock()
+        self.sizes: dict[int, int] = {}  # The number of codes in each cell that is held.
+
+    def encode(self, points: np.ndarray) -> np.ndarray:
+        return self._index.sq.compute_codes(points)
+
+    def hold(self, cell: int, parts: list[tuple[np.ndarray, np.ndarray]]) -> None:
+        """Take all ids and codes of a cell, in any number of parts."""
+        pointer = require_faiss().swig_ptr
+        with self._lock:
+            if cell in self.sizes:
+                return
+            ids, codes = map(np.concatenate, zip(*parts, strict=True))
+            self._index.invlists.add_entries(cell, len(ids), pointer(ids), pointer(codes))
+            self.sizes[cell] = len(ids)
+
+    def nearest(self, query: np.ndarray, cells: list[int], k: int) -> np.ndarray:
+        """The ids of the ``k`` codes in some cells that are nearest to a query."""
+        point = _euclidean(query[None], self._metric)
+        with self._lock:
+            self._index.nprobe = len(cells)
+            unused_distances = np.zeros((1, len(cells)), np.float32)
+            [ids] = self._index.search_preassigned(point, k, np.array([cells]), unused_distances)[1]
+        return ids[ids >= 0]
 
 
 def _euclidean(vectors: np.ndarray, metric: str) -> np.ndarray:
