@@ -120,4 +120,4 @@ def test_the_patient_and_the_unit_can_be_stated():
     "options", ["--where age", "--box 0 0 9 9 --mask m.png", "--frame 0 --scan", "--box 0 0 9"]
 )
 def test_options_that_make_no_query_are_wrong_usage(options):
-    assert "Usage:" in run(f"search x.idx {QUERY} {options}", status=2).stderr
+    assert options.split()[0] in run(f"search x.idx {QUERY} {options}", status=2).stderr

@@ -66,5 +66,5 @@ class NrrdReader(VolumeReader):
 
 def _type_of(header: dict[str, Any]) -> np.dtype:
     """The type of the values, which pynrrd tells only by reading some."""
-    nothing = {"encoding": "raw", "endian": "little", "dimension": 1, "sizes": np.array([0])}
-    return nrrd.read_data(nothing | {"type": header["type"]}, BytesIO()).dtype
+    one_value = {"encoding": "raw", "endian": "little", "dimension": 1, "sizes": np.array([1])}
+    return nrrd.read_data(one_value | {"type": header["type"]}, BytesIO(bytes(8))).dtype

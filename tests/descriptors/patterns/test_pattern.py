@@ -7,7 +7,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 
 import sklearn_medcbir as medcbir
-from sklearn_medcbir.descriptors import LocalPattern, _pattern, pack_bits
+from sklearn_medcbir.descriptors import LocalPattern, pack_bits
+from sklearn_medcbir.descriptors.patterns import _pattern
 from tests.descriptors.patterns import reference
 
 PATTERNS = [
