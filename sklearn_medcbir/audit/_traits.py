@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from sklearn.base import clone
 
 from ..io import LUMA, ImageLoader
 from ..utils.base import StatelessTransformer, VectorOutputMixin
@@ -33,6 +34,11 @@ class ImageTraits(VectorOutputMixin, StatelessTransformer):
     it has not seen. Traits are not learnt, so they can. They stay the same when an image is
     mirrored or turned by a right angle. :class:`Typicality` judges them.
 
+    Parameters
+    ----------
+    window : (float, float), default=None
+        A level and a width through which CT is seen, as in :class:`~sklearn_medcbir.ImageLoader`.
+
     Examples
     --------
     >>> from sklearn_medcbir.audit import ImageTraits
@@ -43,9 +49,13 @@ class ImageTraits(VectorOutputMixin, StatelessTransformer):
 
     _n_features_out = N_TRAITS
 
+    def __init__(self, *, window: tuple[float, float] | None = None) -> None:
+        self.window = window
+
     def transform(self, X: Any) -> np.ndarray:
         """Turn whatever :class:`ImageLoader` takes into float32 vectors of shape ``(n, 80)``."""
-        return traits_of(np.asarray(TRAITS_LOADER.transform(X)))
+        loader = clone(TRAITS_LOADER).set_params(window=self.window)
+        return traits_of(np.asarray(loader.transform(X)))
 
 
 def traits_of(images: np.ndarray) -> np.ndarray:

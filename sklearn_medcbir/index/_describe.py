@@ -53,6 +53,7 @@ class Describer:
     regions: bool = False
     encode: Any = None  # A function from descriptions to vectors, which then take their place.
     unit: str | None = None
+    window: tuple[float, float] | None = None  # The retriever's, which traits must share.
 
     def __call__(self, tasks: Sequence[Task]) -> list[Described | Problem]:
         fresh = self._read([task for task in tasks if task.done is None])
@@ -91,7 +92,7 @@ class Describer:
             self.steps.transform(np.random.default_rng(0).integers(-1000, 1000, (1, 512, 512)))
             return [Problem("failed", f"it cannot be described. {error}")]
         with_traits = [picture for task, picture in waiting if task.traits]
-        traits = iter(ImageTraits().transform(with_traits) if with_traits else ())
+        traits = iter(ImageTraits(window=self.window).transform(with_traits) if with_traits else ())
         return [
             self._result(task, picture, description, next(traits) if task.traits else None)
             for (task, picture), description in zip(waiting, descriptions, strict=True)
@@ -120,7 +121,7 @@ def describe_items(
 ) -> list[Described | Problem]:
     """Describe queries, with their traits."""
     tasks = [Task(item, traits=True) for item in items]
-    describer = Describer(recipe.describe, unit=unit)
+    describer = Describer(recipe.describe, unit=unit, window=recipe.window)
     return list(chain.from_iterable(map_batches(describer, tasks, n_jobs=n_jobs)))
 
 

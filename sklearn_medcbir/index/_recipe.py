@@ -1,6 +1,6 @@
 """A retriever as an index uses it: the steps that describe, those that learn, and a metric."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
 from typing import Any
@@ -50,9 +50,8 @@ class Recipe:
             network.pin()
         self.stored = dump_model(self.pipeline())
         self.trusted = {*trusted, *self.stored.foreign}
-        self.identity = (
-            self.stored.text
-        )  # As the file has it, which another release may have written.
+        # As the file has it, which another release may have written.
+        self.identity = self.stored.text
         self.external = False  # Whether the vectors were made elsewhere, so that no image is read.
 
     @classmethod
@@ -74,12 +73,25 @@ class Recipe:
         db.put("retriever_name", self.name)
         db.put("library_version", __version__)
 
-    def is_in(self, db: Database) -> bool:
-        """Whether an index has this retriever. It may have been written by another release."""
+    def as_held_by(self, db: Database) -> "Recipe | None":
+        """This retriever as an index has it, or None if the index has another."""
         with suppress(ValueError):
             held = Recipe.read(db, self.trusted)
-            return held.stored.text == self.stored.text and not held.external
-        return False
+            for recipe in () if held.external else self._versions():
+                if recipe.stored.text == held.stored.text:
+                    recipe.identity, recipe.n_jobs = held.identity, self.n_jobs
+                    return recipe
+        return None
+
+    def _versions(self) -> Iterator["Recipe"]:
+        """This retriever, and what the same name and options gave in release 0.1."""
+        yield self
+        if self.name in ("fused", "fused+deep"):
+            earlier = clone(self.pipeline())
+            for step in leaves(earlier["describe"].transformer):
+                if getattr(step, "n_orientations", None) == 6:
+                    step.set_params(n_orientations=8)
+            yield Recipe(earlier, self.trusted, pin=False)
 
     @cached_property
     def name(self) -> str | None:
@@ -123,9 +135,17 @@ class Recipe:
         """Whether the loader brings Hounsfield units and other values to one scale."""
         return all(
             step.window is not None or step.intensity in ("hu", "relative")
-            for step in leaves(chain(self.describe.transformer)[0])
-            if isinstance(step, ImageLoader)
+            for step in self._loaders()
         )
+
+    @property
+    def window(self) -> tuple[float, float] | None:
+        """The window through which CT becomes an 8-bit picture."""
+        return self._loaders()[0].window
+
+    def _loaders(self) -> list[ImageLoader]:
+        first = leaves(chain(self.describe.transformer)[0])
+        return [step for step in first if isinstance(step, ImageLoader)]
 
     def fit(self, descriptions: np.ndarray, labels: list[Any], patients: list[str]) -> StoredModel:
         """Fit a copy of the steps that learn, and write them down."""

@@ -1,10 +1,11 @@
 """Telling whether a file is the one that was indexed."""
 
-import hashlib
 import os
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
+
+import xxhash
 
 from .store import FileRow
 
@@ -36,7 +37,7 @@ def inode_of(found: os.stat_result) -> int:
 
 def digest_of(path: Path) -> bytes:
     """A hash of a file's content. Of a file over 16 MB, it takes 16 MB from all over it."""
-    digest = hashlib.sha256()
+    digest = xxhash.xxh3_128()
     for part in _parts_of(path):
         with part.open("rb", buffering=0) as file:
             size = os.fstat(file.fileno()).st_size
@@ -46,7 +47,7 @@ def digest_of(path: Path) -> bytes:
             for at in range(_MOST_BLOCKS):
                 file.seek((size - _BLOCK_BYTES) * at // (_MOST_BLOCKS - 1))
                 digest.update(file.read(_BLOCK_BYTES))
-    return digest.digest()[:16]
+    return digest.digest()
 
 
 def has_stamp(row: FileRow, stamp: Stamp) -> bool:

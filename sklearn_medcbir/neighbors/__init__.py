@@ -2,6 +2,7 @@
 
 from ._cells import CellCodes, CellMap, require_faiss
 from ._distances import METRICS, prepare
+from ._matrix import distance_matrix
 from ._retrieve import reach_retriever, retrieve
 from ._retriever import HistogramIntersectionNeighbors
 from ._runs import Run, align_runs, probe_places
@@ -18,6 +19,7 @@ __all__ = [
     "Screen",
     "Steering",
     "align_runs",
+    "distance_matrix",
     "make_screen",
     "prepare",
     "probe_places",

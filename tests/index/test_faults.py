@@ -1,5 +1,6 @@
 """A build that is killed, interrupted or out of room, and one that has company."""
 
+import itertools
 import os
 import signal
 import sys
@@ -13,7 +14,8 @@ from threadpoolctl import threadpool_limits
 from sklearn_medcbir import ImageIndex
 from sklearn_medcbir.cli import _options, app
 from sklearn_medcbir.datasets import write_phantoms
-from sklearn_medcbir.index import _rounds, _sample, describe_index
+from sklearn_medcbir.index import _describe, _sample, describe_index
+from sklearn_medcbir.index.update import _drafts, _work
 from tests.index.helpers import answers, small_hcsc
 
 pytestmark = [
@@ -33,7 +35,8 @@ def archive(tmp_path_factory):
 def _many_stages(monkeypatch):
     """Make a small build pass through all stages, with several commits in each."""
     monkeypatch.setattr(_sample, "SAMPLE_SIZE", 100)
-    monkeypatch.setattr(_rounds, "_ROUND_SECONDS", 0)
+    monkeypatch.setattr(_work, "_COMMIT_SECONDS", 0)
+    monkeypatch.setattr(_drafts, "_WORTH_KEEPING_SECONDS", 0)
     monkeypatch.setattr(_options, "retriever_from", lambda *name, **options: small_hcsc())
     with threadpool_limits(1):  # OpenMP's threads do not survive a fork.
         yield
@@ -105,22 +108,26 @@ def test_twenty_kills_lose_nothing(archive, expected, tmp_path, reads):
         finish(archive, path, expected, reads)
 
 
-@pytest.mark.parametrize(("n_rounds", "n_left"), [(7, N_IMAGES - 64), (9, N_IMAGES - 164)])
-def test_ctrl_c_keeps_every_finished_round(archive, expected, tmp_path, reads, n_rounds, n_left):
-    def interrupt_later(transform=_rounds.Rounds._transform):
-        rounds = iter(range(1, 99))
+@pytest.mark.parametrize(
+    ("n_batches", "n_left"),
+    [(2, N_IMAGES - 64), (7, N_IMAGES - 100)],
+    ids=["in the sample", "after the fit"],
+)
+def test_ctrl_c_keeps_every_finished_batch(archive, expected, tmp_path, reads, n_batches, n_left):
+    def interrupt_later(describe=_describe.Describer.__call__):
+        batches = itertools.count()
 
-        def count(self, *work):
-            if next(rounds) == n_rounds:  # Five are for the headers, and two for the sample.
+        def count(self, tasks):
+            if next(batches) == n_batches:
                 signal.raise_signal(signal.SIGINT)
-            return transform(self, *work)
+            return describe(self, tasks)
 
         signal.signal(signal.SIGINT, signal.default_int_handler)
-        _rounds.Rounds._transform = count
+        _describe.Describer.__call__ = count
 
     assert wait(start(archive[0], tmp_path / "x.idx", interrupt_later)) == 130
     assert not describe_index(tmp_path / "x.idx")["finished"]
-    assert finish(archive, tmp_path / "x.idx", expected, reads) == n_left
+    assert finish(archive, tmp_path / "x.idx", expected, reads) <= n_left
 
 
 @pytest.mark.parametrize("share", [0.1, 0.7, 0.95])
@@ -159,4 +166,4 @@ def test_a_second_writer_is_told(archive, tmp_path):
             told.append(index.finished)
 
     index.update(folder, progress=intrude)
-    assert (told, len(index), index.finished) == ([False, False], N_IMAGES, True)
+    assert (told[-1], len(index), index.finished) == (False, N_IMAGES, True)

@@ -1,8 +1,6 @@
 import io
 import json
 import pickle
-import sqlite3
-from contextlib import closing
 
 import numpy as np
 import pytest
@@ -21,10 +19,9 @@ from sklearn_medcbir import (
     LocalRadonPattern,
     make_retriever,
 )
-from sklearn_medcbir.index import _rounds
-from sklearn_medcbir.index._file import StoredModel
 from sklearn_medcbir.index._model import dump_model, load_model
-from tests.index.helpers import Centre, answers, small_hcsc, write_png
+from sklearn_medcbir.index.store import StoredModel, get_model, reading, sha256
+from tests.index.helpers import Centre, answers, write_png
 
 
 class Secretive(TransformerMixin, BaseEstimator):
@@ -84,14 +81,11 @@ def test_a_model_sets_only_parameters_and_fitted_attributes(params, state):
         load_model(StoredModel(json.dumps(node)), ())
 
 
-def test_a_pickled_array_is_refused(scans, path, files):
-    ImageIndex.build(path, scans, small_hcsc())
-    npy = io.BytesIO()
-    np.save(npy, np.array([None], dtype=object))
-    with closing(sqlite3.connect(path)) as db, db:
-        db.execute("UPDATE arrays SET npy = ?", (npy.getvalue(),))
-    with pytest.raises(ValueError, match=r"Cannot open the index.*allow_pickle"):
-        ImageIndex.open(path).search(files[:1])
+def test_a_pickled_array_is_refused():
+    np.save(npy := io.BytesIO(), np.array([None], dtype=object))
+    name = sha256(npy.getvalue())
+    with pytest.raises(ValueError, match="allow_pickle"):
+        load_model(StoredModel(json.dumps({"array": name}), {name: npy.getvalue()}), ())
 
 
 def test_the_file_has_no_cache_folder_or_core_count(scans, path, tmp_path):
@@ -105,14 +99,15 @@ def test_an_index_names_a_networks_revision_and_holds_no_weights(path, files):
     pytest.importorskip("transformers")
     built = ImageIndex.build(path, files[:3], "deep")
     pinned = DeepEmbedding().pin()
-    with closing(sqlite3.connect(path)) as db:
-        [[recipe]] = db.execute("SELECT value FROM meta WHERE key = 'recipe'")
+    with reading(path) as db:
+        recipe = get_model(db, "recipe").text
     assert f'"model": "{pinned.model}"' in recipe
     assert f'"revision": "{pinned.revision}"' in recipe
     assert path.stat().st_size < 2e6
     assert answers(ImageIndex.open(path), files[:1]) == answers(built, files[:1])
 
 
+@pytest.mark.filterwarnings("ignore:The retriever may have learnt from the labels")
 def test_a_users_class_needs_trust(scans, path, files):
     built = ImageIndex.build(path, scans, lrp_then(Centre()))
     with pytest.raises(ValueError, match=r"Centre, which is not on the allowed list.*trusted="):
@@ -130,11 +125,10 @@ def test_a_function_is_refused_before_any_file_is_read(scans, path, reads):
     assert not path.exists()
 
 
-def test_private_fitted_state_is_refused_in_the_first_rounds(tmp_path, reads, monkeypatch):
-    monkeypatch.setattr(_rounds, "_ROUND_SECONDS", 0)
+def test_private_fitted_state_is_refused_in_the_first_batches(tmp_path, reads):
     images = [write_png(tmp_path / f"{at}.png", at, size=8) for at in range(300)]
     with pytest.raises(ValueError, match=r"cannot store \[Secretive"):
-        ImageIndex.build(tmp_path / "x.idx", images, lrp_then(Secretive()))
+        ImageIndex.build(tmp_path / "x.idx", images, lrp_then(Secretive()), n_jobs=1)
     assert len(reads["pixels"]) <= 128
 
 

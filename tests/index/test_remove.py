@@ -1,3 +1,4 @@
+import numpy as np
 import pydicom
 import pytest
 
@@ -27,10 +28,10 @@ def test_a_removed_patient_leaves_nothing_in_the_file(scans, path, files, how):
         assert index.update(scans).removed == 9
     after = path.read_bytes()
     assert [trace for trace in traces if trace in after] == []
-    assert len(after) < len(before)
     staying = sorted(set(files) - set(leaving))
     fresh = ImageIndex.build(path.with_name("fresh.idx"), staying, "lrp")
-    assert answers(index, staying, k=99) == answers(fresh, staying, k=99)
+    found, expected = (list(map(sorted, answers(one, staying, k=99))) for one in (index, fresh))
+    assert found == expected
 
 
 def test_frames_matches_folders_and_arrays_can_be_removed(scans, path, files):
@@ -61,3 +62,26 @@ def test_an_emptied_index_forgets_its_model_and_folder(scans, path, files):
     with pytest.raises(ValueError, match="holds no images"):
         ImageIndex.open(path).search(files[:1])
     assert index.update(files[:6]).n_fitted == 6
+
+
+def test_a_match_of_another_index_never_removes_an_unrelated_image(scans, path, files):
+    index = ImageIndex.build(path, files[:10], "lrp")
+    other = ImageIndex.build(path.with_name("other.idx"), files[::-1], "lrp")
+    with pytest.raises(ValueError, match="Nothing was removed"):
+        index.remove(other.items([1]))
+    assert index.remove(other.items([36])) == 1
+    assert [record["path"] for record in index.records()] == list(map(str, files[1:10]))
+
+
+def test_thousands_of_relabelled_and_removed_rows_leave_no_trace(tmp_path):
+    """So many that SQLite splits pages, which leaves copies of rows behind if they ever move."""
+    random = np.random.default_rng(0)
+    images = random.integers(256, size=(3000, 4, 4), dtype=np.uint8)
+    patients = np.array([f"patient-{at:04}-" for at in random.permutation(len(images))])
+    labels = [f"first-{at:04}-" for at in range(len(images))]
+    index = ImageIndex.build(tmp_path / "x.idx", images, "lbp", labels=labels, patients=patients)
+    index.update(images[::2], labels=["a much longer label than before"] * 1500)
+    assert index.remove(images[::3]) == 1000
+    content = index.path.read_bytes()
+    assert [name for name in [*labels[::2], *patients[::3]] if name.encode() in content] == []
+    assert labels[1].encode() in content

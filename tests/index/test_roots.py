@@ -5,6 +5,7 @@ import pytest
 
 from sklearn_medcbir import ImageIndex
 from sklearn_medcbir.index import UpdateWarning
+from tests.index.helpers import write_png, write_table
 
 
 def folder_of_matches(index, query):
@@ -96,3 +97,26 @@ def test_link_loops_end_and_a_link_to_nowhere_keeps_its_images(scans, path, tmp_
     assert len(index) == 36
     (scans / "neck").unlink()
     assert index.update(scans).removed == 12
+
+
+def test_a_second_folder_that_shares_a_file_does_not_erase_an_offline_one(scans, path, files):
+    index, second = ImageIndex.build(path, scans, "lrp"), scans.with_name("second")
+    (second / "lungs").mkdir(parents=True)
+    shutil.copy2(files[0], second / "lungs")
+    scans.rename(scans.with_name("away"))
+    report = index.update(second)
+    assert (report.added, report.removed, len(index)) == (1, 0, 37)
+    assert index.offline() == [scans]
+
+
+@pytest.mark.filterwarnings("ignore::sklearn_medcbir.index.UpdateWarning")
+@pytest.mark.parametrize("change", ["the parent is indexed", "the table is gone"])
+def test_labels_and_patients_of_a_table_are_never_dropped(tmp_path, change):
+    folder = tmp_path / "all" / "set"
+    rows = [(write_png(folder / f"{at}.png", at).name, "ab"[at % 2], f"p{at}") for at in range(4)]
+    table = write_table(folder / "labels.csv", rows)
+    index = ImageIndex.build(tmp_path / "x.idx", folder, "lbp")
+    if change == "the table is gone":
+        table.unlink()
+    index.update(folder.parent if change == "the parent is indexed" else folder)
+    assert [(r["label"], r["patient"]) for r in index.records()] == [row[1:] for row in rows]

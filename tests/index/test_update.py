@@ -16,9 +16,9 @@ from sklearn_medcbir import (
     retrieve,
 )
 from sklearn_medcbir.compose import DESCRIPTORS
-from sklearn_medcbir.datasets import load_folder, make_phantoms
-from sklearn_medcbir.index import UpdateWarning, _readers, _sample
-from sklearn_medcbir.index._file import reading
+from sklearn_medcbir.datasets import _contents, load_folder, make_phantoms
+from sklearn_medcbir.index import UpdateWarning, _sample
+from sklearn_medcbir.index.store import all_items, find_files, reading
 from sklearn_medcbir.io import Frame, ImageReadError
 from tests.index.helpers import (
     Centre,
@@ -37,8 +37,11 @@ def supervised():
 
 def sampled(path, column, **options):
     with reading(path) as db:
-        query = f"SELECT {column} FROM frames WHERE id = ?"
-        return Counter(db.value(query, frame) for frame in _sample.choose_sample(db, **options))
+        rows = list(all_items(db))
+        files = {file.id: file for file in find_files(db, "id", [row.file for row in rows])}
+    return Counter(
+        getattr(rows[at], column) for at in _sample.choose_sample(rows, files, **options)
+    )
 
 
 @pytest.mark.parametrize("retriever", [make_retriever("lrp"), small_hcsc(metric="chi2")])
@@ -54,8 +57,9 @@ def test_every_named_retriever_can_be_stored(path, files, name, supervised):
     images, labels = files[::3], [None, *(file.parent.name for file in files[3::3])]
     retriever = make_retriever(name, supervised=supervised, size=64)
     ImageIndex.build(path, images, retriever, labels=labels)
-    [matches] = ImageIndex.open(path).search(files[1:2], 5)
-    distances, _ = retrieve(retriever.fit(images, labels), files[1:2], k=5)
+    stranger = make_phantoms(n_patients=1, size=32, random_state=5).images[1:2]
+    [matches] = ImageIndex.open(path).search(stranger, 5)
+    distances, _ = retrieve(retriever.fit(images, labels), stranger, k=5)
     assert [match.distance for match in matches] == pytest.approx(distances[0], rel=1e-3, abs=1e-4)
 
 
@@ -73,10 +77,11 @@ def test_each_frame_is_decoded_once_though_only_a_sample_is_fitted(scans, path, 
 
 
 def test_the_sample_is_spread_over_modalities_patients_and_labels(scans, path, files, monkeypatch):
+    another_patient = {"PatientID": "mr", "StudyInstanceUID": "1.2", "SeriesInstanceUID": "1.3"}
     for at in range(40):
         shutil.copy(files[0], files[0].with_name(f"copy-{at}.dcm"))
     for at in range(2):
-        edit_dicom(files[0], scans / f"mr-{at}.dcm", Modality="MR", PatientID="mr")
+        edit_dicom(files[0], scans / f"mr-{at}.dcm", Modality="MR", **another_patient)
     ImageIndex.build(path, scans, "lrp")
     monkeypatch.setattr(_sample, "SAMPLE_SIZE", 14)
     assert sampled(path, "modality", by_label=False) == {"CT": 12, "MR": 2}
@@ -153,13 +158,13 @@ def test_bad_files_are_named_each_time_and_read_once(scans, path, files, reads):
 
 
 def test_a_fault_of_the_disk_is_tried_again(scans, path, files, monkeypatch):
-    def read_details(file, read=_readers.read_details):
+    def read_details(file, read=_contents.read_details):
         if file == files[0]:
             raise ImageReadError(file, "Permission denied.") from PermissionError(13, "denied")
         return read(file)
 
     with monkeypatch.context() as patch:
-        patch.setattr(_readers, "read_details", read_details)
+        patch.setattr(_contents, "read_details", read_details)
         with pytest.warns(UpdateWarning):
             index = ImageIndex.build(path, scans, "lrp")
     assert index.update(scans).added == 1
@@ -228,7 +233,7 @@ def test_a_bunch_a_list_and_the_folder_name_the_same_frames(scans, path, files):
     index = ImageIndex.build(path, [Frame(volume, 3), files[0]], "lrp")
     assert len(index) == 2
     assert index.update(load_folder(scans)).added == 39
-    for images in (scans / "neck", scans.parent, scans, [os.path.relpath(files[1])], volume):
+    for images in (scans, scans / "neck", scans.parent, [os.path.relpath(files[1])], volume):
         assert index.update(images).added == 0
     with pytest.warns(UpdateWarning):
         assert "no frame 9" in index.update([Frame(volume, 9)]).failed[volume]

@@ -9,10 +9,10 @@ from pathlib import Path
 import joblib
 import numpy as np
 import sklearn
+from sklearn_medcbir.index._file import FORMAT_VERSION
 
 from sklearn_medcbir import ImageIndex, make_retriever, retrieve
 from sklearn_medcbir.datasets import make_phantoms
-from sklearn_medcbir.index._file import FORMAT_VERSION
 
 FOLDER = Path(__file__).with_name(f"format-{FORMAT_VERSION}")
 # Sizes of codebooks and vectors that keep the files small.

@@ -7,7 +7,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...io import Box
-from ...neighbors import Run, Screen, Steering, align_runs, make_screen, steer, top_k
+from ...neighbors import (
+    Run,
+    Screen,
+    Steering,
+    align_runs,
+    distance_matrix,
+    make_screen,
+    steer,
+    top_k,
+)
 from ..store import find_items
 from ._item_table import ItemTable
 from ._queries import Query
@@ -126,10 +135,15 @@ class Comparison:
             n_jobs=self.n_jobs,
         )
 
-    def whole_stacks(self, candidates: ItemTable, allowed: np.ndarray) -> ItemTable:
-        """All items of the stacks that have the most among a scan's approximate neighbours."""
-        stacks = list(candidates.field("stack").count(allowed))[: 2 * self.k + _RUNS_TO_STEER]
-        return candidates.part([id for (id,) in find_items(self.view.db, "stack", stacks, ["id"])])
+    def whole_stacks(self, candidates: ItemTable, query: Query, allowed: np.ndarray) -> ItemTable:
+        """All items of the stacks in which a scan's slices have the nearest candidates."""
+        rows, stacks = np.flatnonzero(allowed), candidates.field("stack")
+        distances = distance_matrix(query.vectors, candidates.vectors, self.metric, rows)
+        nearest = np.full((len(stacks.values), len(distances)), np.inf, np.float32)
+        np.minimum.at(nearest, stacks.codes[rows], distances.T)
+        best = np.argsort(nearest.mean(axis=1), kind="stable")[: 2 * self.k + _RUNS_TO_STEER]
+        chosen = find_items(self.view.db, "stack", [stacks.values[at] for at in best], ["id"])
+        return candidates.part([id for (id,) in chosen])
 
     def _steering(self, query: Query) -> Steering | None:
         if not (self.like or self.unlike):

@@ -94,6 +94,10 @@ class ItemTable:
         return self.column("unit").has_any(["hu"])
 
     @property
+    def is_scout(self) -> np.ndarray:
+        return self.field("localizer").has_any(["True"])
+
+    @property
     def _gallery(self) -> Gallery:
         return self.memory.get("gallery", lambda: load_gallery(self.db))
 
@@ -159,7 +163,7 @@ class ItemTable:
             keys += self.field("box_label").codes
         frames = self.field("frame")
         rows = np.lexsort((np.array(frames.values)[frames.codes], keys))
-        rows = rows[~self.field("localizer").has_any(["True"])[rows]]
+        rows = rows[~self.is_scout[rows]]
         is_first = np.diff(keys[rows], prepend=-1) != 0
         edges = np.append(np.flatnonzero(is_first), len(rows)).tolist()
         for start, stop in pairwise(edges if ordered else ()):

@@ -219,7 +219,7 @@ class _Search:
         if query.region is not None:
             return [self.comparison.region(table, query, self._allowed(table, scope))]
         if query.is_scan and not table.is_whole:
-            table = self.comparison.whole_stacks(table, self._allowed(table, scope))
+            table = self.comparison.whole_stacks(table, query, self._allowed(table, scope))
         if not len(table.vectors):
             return [[] for _ in queries]
         if query.is_scan:
@@ -281,8 +281,8 @@ class _Search:
             [hits] = self._compare([query], scope)
         if changed:
             notes.append(
-                f"Left out of the matches: {count(len(changed), 'file')} that changed after indexing, "
-                f"such as {next(iter(changed.values()))}. Update the index."
+                f"Left out of the matches: {count(len(changed), 'file')} that changed after "
+                f"indexing, such as {next(iter(changed.values()))}. Update the index."
             )
         items = self.view.rows([hit.id for hit in hits])
         matches = (
@@ -319,7 +319,10 @@ class _Search:
         if scope.unit is None:
             return
         other, table = _other(scope.unit), self.searched
-        n_left_out = int(self._allowed(table, _Scope(other, scope.excluded)).sum())
+        left_out = self._allowed(table, _Scope(other, scope.excluded))
+        if query.is_scan:  # Scout views take no part, whatever their unit.
+            left_out &= ~table.is_scout
+        n_left_out = int(left_out.sum())
         if not table.is_whole and (n_left_out or not self.where):
             n_left_out = count_items(self.view.db, other)
         if n_left_out:

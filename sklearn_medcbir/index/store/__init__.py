@@ -40,7 +40,6 @@ from ._items import (
     find_items,
     from_stored,
     new_item_ids,
-    people_sharing,
     replace_items,
     stack_number,
     to_stored,
@@ -56,7 +55,14 @@ from ._models import (
     to_npy,
 )
 from ._open import reading, writing
-from ._query import has_boxes, metadata_headings, read_field, read_metadata, related_people
+from ._query import (
+    has_boxes,
+    metadata_headings,
+    people_sharing,
+    read_field,
+    read_metadata,
+    related_people,
+)
 from ._schema import DRAFTS, REGION_MAPS, REGION_SUMMARIES, TRAITS, erase_items, reclaim_space
 from ._summary import summarize
 from ._table import BlobTable, Table, storable

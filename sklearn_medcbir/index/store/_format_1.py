@@ -23,7 +23,8 @@ _MODEL_PARTS = """(
 
 # Format 1 does not say where a label came from. A folder could only give its own name.
 _N_TABLES = """(
-    SELECT given_patient IS NOT NULL OR (label IS NOT NULL AND label IS NOT folder_name(absolute, path))
+    SELECT given_patient IS NOT NULL
+        OR (label IS NOT NULL AND label IS NOT folder_name(absolute, path))
     FROM main.files LEFT JOIN main.roots ON roots.id = root WHERE files.id = file
 )"""
 

@@ -7,7 +7,7 @@ from itertools import starmap
 from typing import Any, NamedTuple
 
 from ._database import Database
-from ._table import Table, bucket, storable
+from ._table import Table, storable
 
 
 class ItemRow(NamedTuple):
@@ -120,26 +120,6 @@ def _decoded(rows: Iterable[Any], fields: Sequence[str] | None) -> Iterator[Any]
 
     decoded = map(decode, rows) if coded else iter(rows)
     return decoded if fields else starmap(ItemRow, decoded)
-
-
-def people_sharing(db: Database, patients: Iterable[str], studies: Iterable[str]) -> set[Any]:
-    """The distinct ``PERSON`` fields of the items with one of the studies or patient ids.
-
-    A patient id is found in a table or a header, with any issuer or none.
-    """
-    lookups = [("study", study) for study in studies]
-    for patient in {patient.partition("@")[0] for patient in patients}:
-        lookups += [("given_patient", patient), ("header_patient", patient)]
-    people: set[Any] = set()
-    for field, value in lookups:
-        # Format 1 has SQL indexes on the ids themselves, and "A" is the character after "@".
-        narrow = (
-            f"{field}_bucket = :bucket" if db.format > 1 else f"{field} BETWEEN :id AND :id || 'A'"
-        )
-        query = f"SELECT DISTINCT {', '.join(PERSON)} FROM items WHERE {narrow} "
-        query += f"AND ({field} = :id OR instr({field}, :id || '@') = 1)"
-        people.update(db.execute(query, {"id": storable(value), "bucket": bucket(storable(value))}))
-    return people
 
 
 def add_items(db: Database, items: Sequence[ItemRow]) -> None:

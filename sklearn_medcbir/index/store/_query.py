@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ._database import Database
-from ._items import ItemRow
+from ._items import PERSON, ItemRow
 from ._table import bucket, storable
 
 # Values that are worked out from several fields.
@@ -18,7 +18,7 @@ _DERIVED = {
     "box_label": "CASE WHEN box IS NOT NULL THEN label END",
 }
 _METADATA = "(SELECT value FROM json_each(metadata) WHERE key = :heading)"
-_PEOPLE = "SELECT DISTINCT patient, given_patient, header_patient, study FROM items"
+_PEOPLE = f"SELECT DISTINCT {', '.join(PERSON)} FROM items"
 
 # An item's linked patient, and then what ``link_patients`` took of it.
 Person = tuple[str | None, str | None, str | None, str | None]
@@ -45,21 +45,29 @@ def has_boxes(db: Database) -> bool:
     return bool(db.value("SELECT 1 FROM items WHERE box IS NOT NULL"))
 
 
-def related_people(db: Database, patients: Iterable[str], studies: Iterable[str]) -> set[Person]:
-    """The people who have one of the studies, or one of the patient ids under any issuer.
-
-    An id that is the only one in an index counts for less. So where the index has another
-    header id or another study than these people, one person with it is added.
-    """
+def people_sharing(db: Database, patients: Iterable[str], studies: Iterable[str]) -> set[Person]:
+    """The people who have one of the studies, or one of the patient ids under any issuer."""
     lookups = [("study", study) for study in studies]
     for patient in {patient.partition("@")[0] for patient in patients}:
         lookups += [("given_patient", patient), ("header_patient", patient)]
     people: set[Person] = set()
     for field, value in lookups:
-        narrow = f"{field}_bucket = :bucket AND" if db.format > 1 else ""
-        query = f"{_PEOPLE} WHERE {narrow} {field} >= :id AND {field} < :id || 'A'"
-        query += f" AND ({field} = :id OR substr({field}, length(:id) + 1, 1) = '@')"
+        # Format 1 has SQL indexes on the ids themselves, and "A" is the character after "@".
+        narrow = f"{field}_bucket = :bucket"
+        if db.format == 1:
+            narrow = f"{field} BETWEEN :id AND :id || 'A'"
+        query = f"{_PEOPLE} WHERE {narrow} AND ({field} = :id OR instr({field}, :id || '@') = 1)"
         people.update(db.execute(query, {"id": storable(value), "bucket": bucket(storable(value))}))
+    return people
+
+
+def related_people(db: Database, patients: Iterable[str], studies: Iterable[str]) -> set[Person]:
+    """As ``people_sharing``, with enough others that linking them goes as in the whole index.
+
+    An id that is the only one in an index counts for less. So where the index has another
+    header id or another study than these people, one person with it is added.
+    """
+    people = people_sharing(db, patients, studies)
     for at, field in ((2, "header_patient"), (3, "study")):
         if len(values := {person[at] for person in people} - {None}) == 1:
             people.update(db.execute(f"{_PEOPLE} WHERE {field} != ? LIMIT 1", (*values,)))

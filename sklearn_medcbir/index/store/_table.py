@@ -113,15 +113,16 @@ class Table:
         query = f"SELECT {', '.join(columns)} FROM {self.name} WHERE {column} = ?"
         if column in ("id", *self.numbered):
             for value in wanted:
-                yield from db.execute(query, (value,))
+                yield from db.execute(query, (value,)).fetchall()
         elif column not in self.bucketed or len(wanted) > _MOST_BUCKET_LOOKUPS:
             yield from (row[1:] for row in self.select(db, [column, *columns]) if row[0] in wanted)
         elif db.format == 1:  # It has SQL indexes on the values themselves.
             for value in wanted:
-                yield from db.execute(query, (value,))
+                yield from db.execute(query, (value,)).fetchall()
         else:
+            query += f" AND {column}_bucket = ?"
             for value in wanted:
-                yield from db.execute(f"{query} AND {column}_bucket = ?", (value, bucket(value)))
+                yield from db.execute(query, (value, bucket(value))).fetchall()
 
 
 class BlobTable(Table):

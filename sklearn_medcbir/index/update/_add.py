@@ -1,11 +1,12 @@
 """Describing new items and storing them."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from .. import _sample, store
-from .._describe import Described, Describer, Problem
+from .._describe import Described, Problem
 from .._recipe import to_vectors
 from .._typical import keep_traits
 from ..store import FileRow, ItemRow
@@ -23,7 +24,7 @@ def add_entries(work: Work, drafts: Drafts, entries: list[Entry]) -> None:
     sample, others = _choose_for_traits(work, [row for row, _ in entries])
     tasks = drafts.tasks(entries, [at in sample or at in others for at in range(len(entries))])
     encode = partial(to_vectors, recipe.encoder(db), recipe.metric)
-    describer = Describer(recipe.describe, drafts.describer.regions, encode)
+    describer = replace(drafts.describer, encode=encode)
     # Matrix products round by their shape. In batches of one length, a resumed build rounds alike.
     n_items = store.count_items(db) + len(entries)
     size = min(_BATCH_SIZE, 1 + n_items // 8) if recipe.learns else None
@@ -48,7 +49,7 @@ def add_entries(work: Work, drafts: Drafts, entries: list[Entry]) -> None:
 
 
 def _choose_for_traits(work: Work, rows: list[ItemRow]) -> tuple[set[int], set[int]]:
-    """The places of the rows in the model's sample, and of a few others that may be of a new kind."""
+    """The places of the model's sample, and of a few other rows that may be of a new kind."""
     if not store.count_items(work.db) and not work.recipe.learns:
         return set(_sample.choose_sample(rows, work.files, by_label=False)), set()
     keys = _sample.fitted_keys(work.db) or set()
@@ -94,7 +95,7 @@ def put_files(work: Work, files: list[FileRow]) -> None:
 
 
 def record_problem(work: Work, row: ItemRow, problem: Problem) -> None:
-    """Name the file. If it is damaged, it loses its items and is not read again until it changes."""
+    """Name the file. A damaged one loses its items, and is not read again until it changes."""
     file = work.files[row.file]
     if (path := work.roots.path(file)) is None:
         raise ValueError(f"Cannot index the array of shape {row.shape}: {problem.reason}")

@@ -60,12 +60,11 @@ def update_index(
 
 def _settle_recipe(db: Database, recipe: Recipe | None) -> Recipe:
     """The retriever to build with. One that has stored no vector yet may still be replaced."""
-    if identity := recipe_identity(db):
+    if recipe_identity(db):
         if recipe is None:
             return _check_reads_images(db, Recipe.read(db, ()))
-        if recipe.is_in(db):
-            recipe.identity = identity
-            return recipe
+        if held := recipe.as_held_by(db):
+            return held
         if store.count_items(db):
             raise ValueError(
                 f"The index {db.path} was built with another retriever, and two cannot be mixed. "

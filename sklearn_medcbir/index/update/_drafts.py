@@ -21,7 +21,9 @@ class Drafts:
 
     def __init__(self, work: Work) -> None:
         self.work = work
-        self.describer = Describer(work.recipe.describe, bool(work.db.get("regions")))
+        self.describer = Describer(
+            work.recipe.describe, bool(work.db.get("regions")), window=work.recipe.window
+        )
         self.results: dict[str, Described | Problem] = {}
         self._on_disk = set(DRAFTS.ids(work.db))
         self._began = time.monotonic()
@@ -31,9 +33,9 @@ class Drafts:
 
     def get(self, row: ItemRow) -> Described | Problem | None:
         key = self._key(row)
-        if key not in self.results and key in self._on_disk:
-            if blob := DRAFTS.get(self.work.db, key):
-                self.results[key] = _unpack(blob, row)
+        is_on_disk_only = key not in self.results and key in self._on_disk
+        if is_on_disk_only and (blob := DRAFTS.get(self.work.db, key)):
+            self.results[key] = _unpack(blob, row)
         return self.results.get(key)
 
     def tasks(self, entries: Iterable[Entry], with_traits: Sequence[bool]) -> list[Task]:

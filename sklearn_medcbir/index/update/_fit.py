@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from ...utils.parallel import count_workers
 from .. import _sample, store
-from .._describe import Described, Describer
+from .._describe import Described
 from .._model import NotStorableError
 from .._recipe import to_vectors
 from .._typical import keep_traits
@@ -22,7 +23,7 @@ _AHEAD = 4 * _BATCH_SIZE
 
 
 def fit_next_model(work: Work, drafts: Drafts, entries: list[Entry]) -> bool:
-    """Fit on a sample, and store the result beside the model in use. False if nothing is readable."""
+    """Fit on a sample, and store that beside the model in use. False if nothing is readable."""
     while entries:
         rows = [entry.row for entry in entries]
         places = _sample.choose_sample(rows, work.files, by_label=work.recipe.supervised)
@@ -93,7 +94,7 @@ def encode_again(work: Work, drafts: Drafts, entries: list[Entry]) -> bool:
     keys = set(map(tuple, np.asarray(store.get_array(db, "next_sample")).tolist()))
     tasks = drafts.tasks(todo, [_sample.sample_key(row) in keys for row, _ in todo])
     encode = partial(to_vectors, recipe.encoder(db, "next_model"), recipe.metric)
-    describer = Describer(recipe.describe, encode=encode)
+    describer = replace(drafts.describer, regions=False, encode=encode)
     for places, results in work.spread("Encoding again", describer, tasks):
         if not all(isinstance(result, Described) for result in results):
             return False

@@ -105,11 +105,14 @@ def _fit_if_needed(work: Work, drafts: Drafts, changes: Changes) -> None:
             return
         reason = drift.reason
     indexed = _indexed_entries(work)
-    if indexed is not None and (is_resumed or fit_next_model(work, drafts, indexed + changes.new)):
-        if encode_again(work, drafts, indexed):
-            report.n_fitted = adopt_next_model(db)
-            db.save()
-            return
+    if (
+        indexed is not None
+        and (is_resumed or fit_next_model(work, drafts, indexed + changes.new))
+        and encode_again(work, drafts, indexed)
+    ):
+        report.n_fitted = adopt_next_model(db)
+        db.save()
+        return
     forget_next_model(db)
     if store.count_items(db):
         report.notes.append(

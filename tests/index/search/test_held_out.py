@@ -77,7 +77,7 @@ def test_true_labels_still_teach(tmp_path):
     plain = ImageIndex.build(tmp_path / "p.idx", images, "lbp", labels=LABELS, patients=PATIENTS)
     before = agreement(plain.search(images, 5, other_patients=True))
     after = agreement(build(tmp_path / "x.idx", images).search(images, 5, other_patients=True))
-    assert after > max(before + 0.1, 0.6)
+    assert after > max(before + 0.03, 0.8)
 
 
 def test_a_step_that_cannot_leave_a_patient_out_says_so(tmp_path):

@@ -80,9 +80,11 @@ def test_a_match_has_the_details_of_its_header(scans, path, files):
     assert (m.position, m.spacing) == (header.ImagePositionPatient[2], (12.5, 12.5))
     assert (m.shape, m.unit, m.localizer) == ((32, 32), "hu", False)
     for wanted, expected in ((True, scouts[1:]), ("no", [])):
-        [matches] = index.search(scouts[:1], where={"localizer": wanted})
+        with warnings.catch_warnings(action="ignore", category=SearchWarning):
+            [matches] = index.search(scouts[:1], where={"localizer": wanted})
         assert [match.path for match in matches] == expected
-    assert len(index.search(files[:1], 99, where={"body_part": None})[0]) == 32
+    with pytest.warns(SearchWarning, match="2 images in relative values"):
+        assert len(index.search(files[:1], 99, where={"body_part": None})[0]) == 32
     with pytest.warns(SearchWarning):
         assert index.search(files[:1], where={"label": "lungs' OR ''='"}) == [[]]
 

@@ -12,10 +12,8 @@ from typer.testing import CliRunner
 from sklearn_medcbir import ImageIndex
 from sklearn_medcbir.cli import app
 from sklearn_medcbir.datasets import write_phantoms
-from sklearn_medcbir.index import _rounds
+from sklearn_medcbir.utils import batches
 from tests.index.helpers import answers
-
-# joblib 1.5 warns of its own Dask backend.
 
 
 @pytest.fixture(scope="module")
@@ -67,7 +65,7 @@ def test_a_killed_worker_changes_nothing(archive, cluster, tmp_path):
     marker = tmp_path / "kill"
 
     def arm(stage, done, total):
-        if (stage, done) == ("Indexing", 64):
+        if (stage, done) == ("Indexing", 0):
             marker.touch()
 
     with Client(cluster) as client, parallel_config(backend="dask"):
@@ -79,23 +77,22 @@ def test_a_killed_worker_changes_nothing(archive, cluster, tmp_path):
     assert answers(ImageIndex.open(tmp_path / "x.idx"), queries, k=999) == expected
 
 
-def test_work_that_leaves_threads_idle_goes_to_processes(archive, tmp_path, reads, monkeypatch):
+def test_processes_and_threads_build_the_same_index(archive, tmp_path, reads, monkeypatch):
     folder, queries, expected = archive
-    monkeypatch.setattr(_rounds, "_IDLE_SECONDS", -1)
+    monkeypatch.setattr(batches, "_WORTH_STARTING", 1)
     with parallel_config(backend="threading"):
-        ImageIndex.build(tmp_path / "threads.idx", folder, "lrp", n_jobs=2)
+        threads = ImageIndex.build(tmp_path / "threads.idx", folder, "lrp", n_jobs=2)
     assert len(reads["pixels"]) == 210
-    index = ImageIndex.build(tmp_path / "x.idx", folder, "lrp", n_jobs=2)
+    processes = ImageIndex.build(tmp_path / "x.idx", folder, "lrp", n_jobs=2)
     assert len(reads["pixels"]) == 210
-    assert answers(index, queries, k=999) == expected
+    assert answers(processes, queries, k=999) == answers(threads, queries, k=999) == expected
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs SIGKILL")
 def test_worker_processes_end_with_a_killed_build(archive, tmp_path):
     program = f"""
 import os
-from sklearn_medcbir.index import ImageIndex, _rounds
-_rounds._IDLE_SECONDS = -1
+from sklearn_medcbir.index import ImageIndex
 die = lambda stage, done, total: done and os.kill(os.getpid(), {signal.SIGKILL})
 ImageIndex.build({str(tmp_path / "x.idx")!r}, {str(archive[0])!r}, "lrp", n_jobs=2, progress=die)
 """
