@@ -2,21 +2,20 @@
 
 import json
 import shutil
-from pathlib import Path
 
 import joblib
-import numpy as np
 import pytest
 import sklearn
 from numpy.testing import assert_allclose
 
 from sklearn_medcbir import ImageIndex
+from sklearn_medcbir.index.store import FORMAT_VERSION
 
-from .write import FAMILIES, FOLDER, index_answers, pipeline_answers
+from .write import FAMILIES, HERE, index_answers, pipeline_answers, queries_for
 
 
 def stored(pattern):
-    paths = sorted(Path(__file__).parent.glob(f"format-*/{pattern}"))
+    paths = sorted(HERE.glob(f"format-*/{pattern}"))
     return pytest.mark.parametrize("path", paths, ids=lambda p: f"{p.parent.name}/{p.name}")
 
 
@@ -26,22 +25,26 @@ def check(path, answer):
     expected = json.loads(path.with_name(f"{path.name}.json").read_text())
     # Rounding on another processor may move a descriptor or two of HCSC's 384 to another word.
     allowed = 6e-3 if "hcsc" in path.name else 1e-3
-    assert_allclose(answer(np.load(path.with_name("queries.npy"))), expected, atol=allowed)
+    assert_allclose(answer(queries_for(path)), expected, atol=allowed)
 
 
-def test_every_family_is_stored_in_the_current_format():
-    assert {path.stem for path in FOLDER.glob("*.idx")} == FAMILIES.keys()
-    assert {path.name.partition("@")[0] for path in FOLDER.glob("*.joblib")} == FAMILIES.keys()
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_every_family_is_stored_in_every_format(version):
+    folder = HERE / f"format-{version}"
+    assert {path.stem for path in folder.glob("*.idx")} == FAMILIES.keys()
+    assert {path.name.partition("@")[0] for path in folder.glob("*.joblib")} == FAMILIES.keys()
 
 
 @stored("*.idx")
 def test_an_index_answers_keeps_its_details_and_can_grow(path, tmp_path):
     copy = shutil.copy(path, tmp_path)
     check(path, lambda queries: index_answers(ImageIndex.open(copy), queries))
-    index, query = ImageIndex.open(copy), np.load(path.with_name("queries.npy"))[:1]
+    index, query = ImageIndex.open(copy), queries_for(path)[:1]
     [matches] = index.search(query, k=12)
     assert len({(match.patient, match.label) for match in matches}) == 12
     assert index.update(query, labels=[matches[0].label]).added == 1
+    assert index.info()["format_version"] == FORMAT_VERSION
+    check(path, lambda queries: [row[:12] for row in index_answers(index, queries)])
 
 
 @stored(f"*@{sklearn.__version__}.joblib")
