@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -59,8 +60,8 @@ def test_help_names_every_retriever():
 def test_demo_says_that_it_is_synthetic_and_leaves_only_a_picture():
     output = run("demo").stdout
     assert "synthetic" in output
-    assert "ARP@10" in output
-    assert output.count(".dcm") == 11
+    assert int(re.search(r"(\d+)% of the top 5", output)[1]) > 60  # Chance is under 5.
+    assert output.count(".dcm") == 6
     assert sorted(path.name for path in Path().iterdir()) == ["medcbir-demo.png", "scans"]
     with Image.open("medcbir-demo.png") as picture:
         assert picture.width > picture.height > 100
