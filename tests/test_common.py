@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.base import BaseEstimator, TransformerMixin, clone
+from sklearn.exceptions import NotFittedError
 from sklearn.preprocessing import Normalizer
 from sklearn.utils import get_tags
 from sklearn.utils.estimator_checks import check_estimator
@@ -17,6 +18,8 @@ import sklearn_medcbir as library
 CLASSES = [getattr(library, name) for name in library.__all__]
 CLASSES = [cls for cls in CLASSES if isinstance(cls, type) and issubclass(cls, BaseEstimator)]
 CLASSES.remove(library.LocalPattern)  # A base for users' own rules.
+# The stock checks make only tables, and `OnRows` adapts only transformers.
+NO_TRANSFORMERS = [library.DuplicateFinder, library.OddImageDetector, library.RegionMatcher]
 
 ON_TABLES = {
     "BatchedTransformer": {"transformer": Normalizer()},
@@ -89,7 +92,26 @@ def passed_checks(estimator):
     return sum(result["status"] == "passed" for result in results)
 
 
-@every_class
+@pytest.mark.parametrize("cls", NO_TRANSFORMERS, ids=lambda cls: cls.__name__)
+def test_a_fitted_estimator_of_images_keeps_the_conventions(cls):
+    images = library.datasets.make_phantoms(n_patients=2, size=32).images
+    estimator = cls()
+    with pytest.raises(NotFittedError):
+        check_is_fitted(estimator)
+    before = estimator.get_params()
+    assert estimator.fit(images) is estimator
+    assert estimator.get_params() == clone(estimator).get_params() == before
+    learnt = vars(estimator).keys() - before.keys()
+    assert learnt
+    assert all(name.endswith("_") for name in learnt)
+    loaded, again = pickle.loads(pickle.dumps(estimator)), cls().fit(images)
+    for name in learnt - {"typicality_"}:
+        np.testing.assert_array_equal(getattr(loaded, name), getattr(again, name))
+
+
+@pytest.mark.parametrize(
+    "cls", [cls for cls in CLASSES if cls not in NO_TRANSFORMERS], ids=lambda cls: cls.__name__
+)
 def test_stock_checks(cls):
     estimator = make(cls)
     # The counts are those of the oldest supported scikit-learn; later ones add checks.

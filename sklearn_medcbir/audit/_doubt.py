@@ -7,6 +7,7 @@ from scipy.special import softmax
 from ..utils.grouping import group_places
 
 _N_FOLDS = 20
+_N_TRUST_FOLDS = 5  # For the model of how far the scores can be trusted.
 _RIDGE = 0.2
 _CHUNK = 512
 _SHARE_WRONG = 0.05
@@ -22,11 +23,15 @@ def class_scores(features: np.ndarray, has: np.ndarray, patients: np.ndarray) ->
     return _with_patient_means(_held_out_scores(features, has, patients), features, patients)
 
 
+def _folds(classes: np.ndarray, patients: np.ndarray, n_folds: int) -> list[np.ndarray]:
+    """The rows of each fold. Patients are dealt out class by class, so each class is in several."""
+    _, firsts, patients = np.unique(patients, return_index=True, return_inverse=True)
+    turns = np.argsort(np.argsort(classes[firsts], kind="stable"))
+    return [rows for _, rows in group_places(turns[patients] % n_folds)]
+
+
 def _held_out_scores(features: np.ndarray, has: np.ndarray, patients: np.ndarray) -> np.ndarray:
     """Each image's score for each class, by a ridge regression on the folds that it is not in."""
-    _, firsts, patients = np.unique(patients, return_index=True, return_inverse=True)
-    # Dealing the patients out class by class keeps each class in several folds.
-    folds = np.argsort(np.argsort(has[firsts].argmax(axis=1), kind="stable"))[patients] % _N_FOLDS
     known = has.any(axis=1)
     targets = (has - has[known].mean(axis=0)).astype(np.float32)
 
@@ -35,7 +40,7 @@ def _held_out_scores(features: np.ndarray, has: np.ndarray, patients: np.ndarray
         return block.T @ block, block.T @ targets[rows[known[rows]]]
 
     gram, products = _RIDGE * np.eye(features.shape[1]), np.zeros((features.shape[1], has.shape[1]))
-    members = [rows for _, rows in group_places(folds)]
+    members = _folds(has.argmax(axis=1), patients, _N_FOLDS)
     parts = [moments(rows) for rows in members]
     for fold_gram, fold_products in parts:
         gram += fold_gram
@@ -67,7 +72,7 @@ def _with_patient_means(
 
 
 def doubt_from_scores(
-    scores: np.ndarray, given: np.ndarray, known: np.ndarray
+    scores: np.ndarray, given: np.ndarray, known: np.ndarray, patients: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The chance that each ``given`` class is wrong, and the class that the scores speak for."""
     is_given = np.eye(scores.shape[2], dtype=bool)[given]
@@ -75,8 +80,12 @@ def doubt_from_scores(
     # A wrong label is drawn like any label, or else every rare label would be in doubt.
     if_wrong = _SHARE_WRONG * shares[given, None] / (1 - shares + 1e-9)
     given_if_true = np.where(is_given, 1 - _SHARE_WRONG, if_wrong)
-    rows = np.random.default_rng(0).permutation(np.flatnonzero(known))[:_MOST_TO_LEARN_FROM]
-    chances = _chances(scores, _fit_weights(scores[rows].astype(float), given_if_true[rows]))
+    shuffled = np.random.default_rng(0).permutation(np.flatnonzero(known))
+    chances = np.empty(is_given.shape)
+    for fold in _folds(given, patients, _N_TRUST_FOLDS):
+        rows = shuffled[~np.isin(shuffled, fold)][:_MOST_TO_LEARN_FROM]
+        weights = _fit_weights(scores[rows].astype(float), given_if_true[rows])
+        chances[fold] = _chances(scores[fold], weights)
     beliefs = chances * given_if_true
     doubt = (beliefs * ~is_given).sum(axis=1) / beliefs.sum(axis=1)
     return doubt * known, chances.argmax(axis=1)

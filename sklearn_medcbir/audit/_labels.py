@@ -95,7 +95,7 @@ class Labels:
         with one_blas_thread():
             scores = class_scores(features, has, self._patients)
             if self._codes.shape[1] == 1:
-                doubt, best = doubt_from_scores(scores, has.argmax(axis=1), known)
+                doubt, best = doubt_from_scores(scores, has.argmax(axis=1), known, self._patients)
                 kept = known | (self._codes[:, 0] == UNLABELLED)
                 codes = np.where(kept, self._judged[best], self._codes[:, 0])
                 return Bunch(doubt=doubt, suggested=self._classes[codes])
@@ -103,7 +103,8 @@ class Labels:
             doubts = np.zeros(has.shape)
             for at in np.flatnonzero(~has[known].all(axis=0)):
                 no_and_yes = scores[:, :, at, None] * [-1, 1]
-                doubts[:, at] = doubt_from_scores(no_and_yes, has[:, at].astype(int), known)[0]
+                given = has[:, at].astype(int)
+                doubts[:, at] = doubt_from_scores(no_and_yes, given, known, self._patients)[0]
         suggested = np.empty(len(has), object)
         for row, codes in enumerate(self._codes):
             fitting = np.setxor1d(codes[codes != UNLABELLED], self._judged[doubts[row] > 0.5])

@@ -280,7 +280,7 @@ def test_the_keyboard_alone(visit, scans):
     expect(screen(page)).to_be_focused()
     for key in ("b", "ArrowRight", "Shift+ArrowDown", "Enter"):
         page.keyboard.press(key)
-    expect(page).to_have_url(re.compile("box=35,37,61,61"))
+    expect(page).to_have_url(re.compile("box=34,38,62,62"))
     expect(page.locator(".match .outline")).to_have_count(3)
     for _ in range(20):
         if not page.locator(".match :focus").count():

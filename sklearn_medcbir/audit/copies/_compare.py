@@ -1,5 +1,6 @@
 """The comparison of two pictures that may be copies."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ FULL_SIDE = 512
 _SIDE = 256
 _MOST_STRETCH = 5
 _LEAST_OVERLAP = 0.55
-_SAME_FRAME = 0.03
+_SAME_FRAME, _MOST_DRIFT = 0.03, 0.06
 _NO_MISMATCH = 0.0005
 
 # Unrelated pictures stay under 0.5, but neighbouring slices can pass 0.9.
@@ -48,11 +49,12 @@ def compare(
 
     Gives None unless they look alike.
     """
-    aligned = _align(first, second, guess)
-    if aligned is None:
+    tries = [
+        (one.correlation(_LIKENESS), one, found) for one, found in _align(first, second, guess)
+    ]
+    if not tries:
         return None
-    overlay, found = aligned
-    likeness, n_tiles = overlay.correlation(_LIKENESS)
+    (likeness, n_tiles), overlay, found = max(tries, key=lambda each: each[0][0])
     # The less detail and the fewer patches there are, the better the detail must agree.
     evidence = min(1, n_tiles * support / _AMPLE_EVIDENCE) ** 2
     if likeness < 1 - (1 - _LEAST_LIKENESS) * evidence:
@@ -76,11 +78,11 @@ def compare(
 
 def _align(
     first: np.ndarray, second: np.ndarray, guess: np.ndarray
-) -> tuple[Overlay, np.ndarray] | None:
-    """The overlay in the pixels of the coarser picture, and the map from that to the other."""
+) -> Iterator[tuple[Overlay, np.ndarray]]:
+    """Overlays in the pixels of the coarser picture, each with the map from that to the other."""
     stretches = np.linalg.svdvals(guess[:2, :2])
     if not 1 / _MOST_STRETCH < stretches[1] <= stretches[0] < _MOST_STRETCH:
-        return None
+        return
     if np.prod(stretches) * second.size < first.size:
         first, second, guess = second, first, np.linalg.inv(guess)
     fixed = resized(first, shape_within(first.shape, _SIDE))
@@ -89,11 +91,15 @@ def _align(
     moving = resized(second, second.shape / np.where(finer_by > 1.25, finer_by, 1))
     found = refine(fixed, moving, guess)
     if found is None:
-        return None
-    moved, inside = warp(moving, found, fixed.shape)
-    if inside.mean() * max(1, abs(np.linalg.det(found))) < _LEAST_OVERLAP:
-        return None
-    return Overlay(fixed, moved, inside), found
+        return
+    # Another window moves soft edges, and the map with them. But most copies keep their corners,
+    # also when they are mirrored or turned, and such a map has whole numbers.
+    corners_kept = np.rint(found)
+    is_close = 0.5 / _SIDE < np.abs(found - corners_kept).max() < _MOST_DRIFT
+    for one in (found, corners_kept) if is_close else (found,):
+        moved, inside = warp(moving, one, fixed.shape)
+        if inside.mean() * max(1, abs(np.linalg.det(one))) >= _LEAST_OVERLAP:
+            yield Overlay(fixed, moved, inside), one
 
 
 def _grain(first: np.ndarray, second: np.ndarray) -> float:
