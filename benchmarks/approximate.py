@@ -18,6 +18,8 @@ from ._timing import best_times, duration, print_table, time_once, versus
 K, WIDTH, N_QUERIES = 10, 256, 100
 _N_KINDS, _N_FACTORS, _BLOCK = 2000, 24, 50_000
 
+build = partial(ImageIndex.from_vectors, metric="l2", approximate=True)
+
 
 def make_vectors(n: int, seed: int) -> Iterator[np.ndarray]:
     """Blocks of unit vectors of overlapping kinds, which vary along 24 factors and by noise."""
@@ -45,28 +47,34 @@ def cold_search(path: Path) -> tuple[float, str]:
     return min(time_once(run) for _ in range(3)), f"{peak / 1e3:.0f} MB"
 
 
-def measure(n: int, folder: Path) -> Iterator[list[object]]:
-    """The rows of the table."""
+def build_beside_faiss(n: int, path: Path, queries: np.ndarray) -> tuple[float, float, np.ndarray]:
+    """The time to build, faiss's time for a query, and the true neighbours. It frees the vectors."""
     flat = faiss.IndexFlatL2(WIDTH)
     flat.codes.resize(4 * n * WIDTH)  # One copy in memory serves both.
     flat.ntotal = n
     vectors = faiss.rev_swig_ptr(flat.get_xb(), n * WIDTH).reshape(n, WIDTH)
     for start, block in zip(range(0, n, _BLOCK), make_vectors(n, 1), strict=True):
         vectors[start : start + _BLOCK] = block
-    [queries] = make_vectors(N_QUERIES, 2)
+    [peer] = best_times(partial(flat.search, queries[:1], K), cores=2)
+    return time_once(partial(build, path, vectors)), peer, flat.search(queries, K)[1]
+
+
+def measure(n: int, folder: Path) -> Iterator[list[object]]:
+    """The rows of the table."""
+    [queries], [few] = make_vectors(N_QUERIES, 2), make_vectors(10, 1)
     path, small = folder / "large.idx", folder / "small.idx"
-    build = partial(ImageIndex.from_vectors, metric="l2", approximate=True)
-    yield ["Building", duration(time_once(lambda: build(path, vectors))), "", ""]
-    build(small, vectors[:10])
+    building, peer, true = build_beside_faiss(n, path, queries)
+    yield ["Building", duration(building), "", ""]
+    build(small, few)
 
     index, found = ImageIndex.open(path), []
-    index.search(vectors[:1], K)
-    ours = np.mean([time_once(lambda q=q: found.extend(index.search([q], K))) for q in queries])
-    [peer] = best_times(partial(flat.search, queries[:1], K), cores=2)
-    yield ["One new query, beside faiss's flat L2", *versus(ours, peer)]
-    true = flat.search(queries, K)[1]
+    yield ["`load`", duration(time_once(index.load)), "", ""]
+    for name in ("One new query", "The same, once the system has cached its part of the file"):
+        found.clear()
+        times = [time_once(lambda q=q: found.extend(index.search([q], K))) for q in queries]
+        yield [name, *versus(np.median(times), peer)]
     shared = [np.isin([m.item for m in got], rows) for got, rows in zip(found, true, strict=True)]
-    yield ["Its recall at 10", f"{np.mean(shared):.3f}", "", ""]
+    yield ["Recall at 10", f"{np.mean(shared):.3f}", "", ""]
     yield ["The recall that `info` gives", f"{index.info()['approximate']['recall']:.3f}", "", ""]
     for name, searched in ((f"{n:,}", path), ("ten", small)):
         seconds, memory = cold_search(searched)
@@ -81,7 +89,7 @@ def main() -> None:
     parser.add_argument("--vectors", type=int, default=10_000_000)
     n = parser.parse_args().vectors
     with TemporaryDirectory() as folder:
-        header = ["Work", "Ours", "Peer", "Ratio"]
+        header = ["Work", "Ours", "faiss's flat L2", "Ratio"]
         print_table(f"{n:,} vectors of {WIDTH}", header, measure(n, Path(folder)))
 
 

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from ..utils.grouping import group_places
+from ..utils.parallel import one_blas_thread
 from ._distances import HISTOGRAM_METRICS
 
 # A centre of fewer vectors would say too much about one image.
@@ -77,7 +78,8 @@ class CellMap:
     def cells_by_distance(self, query: np.ndarray) -> np.ndarray:
         """All cells, the nearest to a query first."""
         [point] = _euclidean(query[None], self.metric)
-        return np.argsort(self._half_squares - self._centred @ (point - self.centres[0]))
+        with one_blas_thread():  # Waking a second thread takes longer than the product.
+            return np.argsort(self._half_squares - self._centred @ (point - self.centres[0]))
 
     @cached_property
     def _centred(self) -> np.ndarray:

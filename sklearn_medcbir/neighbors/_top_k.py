@@ -119,8 +119,8 @@ def _scan(
 ) -> tuple[np.ndarray, np.ndarray]:
     from ._kernels import NO_HIT, scan_for  # Importing Numba takes longer than most searches.
 
-    work = max(len(queries), 4) * gallery.size
-    n_threads = max(1, min(count_threads(n_jobs), work // _BINS_PER_THREAD))
+    most_threads = max(len(queries), 4) * gallery.size // _BINS_PER_THREAD
+    n_threads = min(count_threads(n_jobs), most_threads) if most_threads > 1 else 1
     n_query_parts = n_threads if len(queries) >= n_threads * _QUERIES_PER_THREAD else 1
     n_gallery_parts = n_threads // n_query_parts
     heaps = np.full((n_gallery_parts, len(queries), k), NO_HIT, dtype=np.int64)

@@ -68,6 +68,9 @@ def search(
         where = read_filter(options.where, view.table.find_column)
         waiting = plan_queries(view, queries, options.unit)
         like, unlike = (plan_marks(view, marks, waiting, options.unit) for marks in (like, unlike))
+        has_images = any(query.images for query in (*waiting, *like, *unlike))
+        if 0 < len(waiting) <= _QUERIES_PER_VIEW and not has_images:
+            return _Search(view, options, where, waiting, like, unlike).run()
     results = []
     while waiting:
         batch, waiting = waiting[:_QUERIES_PER_VIEW], waiting[_QUERIES_PER_VIEW:]
@@ -83,6 +86,8 @@ def warm_up(open_view: OpenView, n_jobs: int | None) -> None:
         first = view.items(view.table.ids[:1].tolist())
         if view.has_regions:
             view.region_finder()
+        if view.approximate is not None:
+            view.approximate.load(view.db)
     for item in first:
         for query in (item, item.image, item):
             with suppress(ValueError):  # Its file may be out of reach.
