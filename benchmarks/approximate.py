@@ -48,7 +48,7 @@ def cold_search(path: Path) -> tuple[float, str]:
 
 
 def build_beside_faiss(n: int, path: Path, queries: np.ndarray) -> tuple[float, float, np.ndarray]:
-    """The time to build, faiss's time for a query, and the true neighbours. It frees the vectors."""
+    """The time to build, faiss's time for a query, and the true neighbours."""
     flat = faiss.IndexFlatL2(WIDTH)
     flat.codes.resize(4 * n * WIDTH)  # One copy in memory serves both.
     flat.ntotal = n

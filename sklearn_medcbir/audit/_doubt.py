@@ -32,7 +32,7 @@ def _folds(classes: np.ndarray, patients: np.ndarray, n_folds: int) -> list[np.n
 
 def _held_out_scores(features: np.ndarray, has: np.ndarray, patients: np.ndarray) -> np.ndarray:
     """Each image's score for each class, by a ridge regression on the folds that it is not in."""
-    known = has.any(axis=1)
+    known = np.asarray(has.any(axis=1))
     targets = (has - has[known].mean(axis=0)).astype(np.float32)
 
     def moments(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

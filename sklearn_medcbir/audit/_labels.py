@@ -91,7 +91,7 @@ class Labels:
 
     def judge(self, features: np.ndarray) -> Bunch:
         """What :func:`doubt_labels` gives, from the images' features."""
-        has, known = self._has, self._has.any(axis=1)
+        has, known = self._has, np.asarray(self._has.any(axis=1))
         with one_blas_thread():
             scores = class_scores(features, has, self._patients)
             if self._codes.shape[1] == 1:

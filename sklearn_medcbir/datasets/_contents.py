@@ -84,6 +84,4 @@ class Inspector:
         except NotAnImageError:
             return FileContents()
         except ImageReadError as error:
-            cause = error.__cause__
-            outside = isinstance(cause, MemoryError | ImportError) or getattr(cause, "errno", None)
-            return FileContents(failure=error.reason, may_pass=bool(outside))
+            return FileContents(failure=error.reason, may_pass=error.may_pass)

@@ -206,7 +206,8 @@ def _load(folder: Path, revision: str, device: str, plain: bool) -> Network:
     if lacking := [key for key in missing if "pooler" not in key and "mask_token" not in key]:
         raise _refuse(folder, f"has no weights for {min(lacking)}")
     has_pooler = not any("pooler" in key for key in missing)
-    return _PublishedModel(tower, *scale, processor=processor, has_pooler=has_pooler)
+    mean, std = scale
+    return _PublishedModel(tower, mean, std, processor=processor, has_pooler=has_pooler)
 
 
 def _load_processor(folder: Path) -> Any:

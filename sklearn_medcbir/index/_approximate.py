@@ -149,7 +149,8 @@ def _fill(
 
 def _all_vectors(db: Database) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """The ids and vectors of all items, in batches that are large enough for faiss."""
-    held, count, length = [], 0, _batch_length(db)
+    held: list[store.Gallery] = []
+    count, length = 0, _batch_length(db)
     for batch in store.vector_batches(db):
         if count >= length:
             yield np.concatenate([x.ids for x in held]), np.concatenate([x.vectors for x in held])
@@ -202,8 +203,12 @@ class _Trials:
 
     def compare(self, ids: np.ndarray, vectors: np.ndarray, n_jobs: int | None) -> None:
         """Take one more batch of the index into account."""
-        apart = {"query_groups": self.ids, "gallery_groups": ids}
-        distances, rows = top_k(self.queries, vectors, _K, self.metric, **apart, n_jobs=n_jobs)
+        distances, rows = top_k(
+            *(self.queries, vectors, _K, self.metric),
+            query_groups=self.ids,
+            gallery_groups=ids,
+            n_jobs=n_jobs,
+        )
         distances = np.hstack([self.distances, distances])
         best = np.argsort(distances, axis=1, kind="stable")[:, :_K]
         self.distances = np.take_along_axis(distances, best, axis=1)

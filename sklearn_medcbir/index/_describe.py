@@ -144,7 +144,5 @@ def _decode(tasks: list[Task], unit: str | None) -> Iterator[Picture | Problem]:
                 done += 1
                 yield picture
         except ImageReadError as error:
-            cause = error.__cause__
-            may_pass = isinstance(cause, MemoryError | ImportError) or getattr(cause, "errno", 0)
             status = "skipped" if isinstance(error, NotAnImageError) else "failed"
-            yield from [Problem(status, error.reason, bool(may_pass))] * (len(images) - done)
+            yield from [Problem(status, error.reason, error.may_pass)] * (len(images) - done)

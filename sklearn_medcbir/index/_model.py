@@ -58,7 +58,7 @@ def _class_name(cls: type) -> str:
 
 def _own_class(name: str) -> type | None:
     package, _, short = name.rpartition(".")
-    if package != sklearn_medcbir.__name__ or short not in sklearn_medcbir.__all__:
+    if package != sklearn_medcbir.__name__ or short not in dir(sklearn_medcbir):
         return None
     found = getattr(sklearn_medcbir, short)
     return found if isinstance(found, type) and issubclass(found, BaseEstimator) else None

@@ -122,6 +122,12 @@ class ImageReadError(ValueError):
         self.path = Path(path)
         self.reason = reason
 
+    @property
+    def may_pass(self) -> bool:
+        """Whether the fault lies with the disk, permissions, memory or a missing library."""
+        cause = self.__cause__
+        return isinstance(cause, MemoryError | ImportError) or bool(getattr(cause, "errno", None))
+
     def __str__(self) -> str:
         return f"Cannot read {self.path}: {self.reason}"
 

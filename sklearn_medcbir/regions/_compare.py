@@ -16,7 +16,7 @@ class Comparer:
 
     def __init__(self, template: Template, share: float) -> None:
         self._template, self._share = template, share
-        mix = np.float32([1 - share, share])
+        mix = np.array([1 - share, share], np.float32)
         self._roots = np.sqrt(np.tensordot(mix, template.weights(), 1))
         filters = [
             template.filters(stretch) * stretch.prod() ** (_CHANCE / 2) for stretch in _STRETCHES

@@ -181,7 +181,7 @@ def _first_look(
     surroundings: float | None,
 ) -> tuple[np.ndarray, np.ndarray, float]:
     """The rows that deserve a second look, the peak in each, and the surroundings' share."""
-    shares = SHARES if surroundings is None else np.float32([surroundings])
+    shares = SHARES if surroundings is None else np.array([surroundings], np.float32)
     slider = Slider(template, shares)
     peaks = frames.apply(lambda cells: slider.peaks(background.features(cells)), rows, _BATCH)
     which = choose_share(peaks, template.centre) if surroundings is None else 0

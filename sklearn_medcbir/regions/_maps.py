@@ -36,10 +36,11 @@ _FAINTEST_EDGE = 0.001
 _ANGLES = np.arange(8) * np.pi / 4
 _DIRECTIONS = np.stack([np.sin(_ANGLES), np.cos(_ANGLES)], axis=1).astype(np.float32)
 # The five lowest harmonics say nearly all that the eight directions do.
-_HARMONICS = np.float32(
-    [np.full(8, 0.5**0.5), *(wave(k * _ANGLES) for k in (1, 2) for wave in (np.cos, np.sin))]
+_HARMONICS = np.array(
+    [np.full(8, 0.5**0.5), *(wave(k * _ANGLES) for k in (1, 2) for wave in (np.cos, np.sin))],
+    np.float32,
 )
-_OPPONENTS = np.float32([[1, -1, 0], [0.5, 0.5, -1]])
+_OPPONENTS = np.array([[1, -1, 0], [0.5, 0.5, -1]], np.float32)
 
 
 def describe_frame(image: Any) -> np.ndarray:
@@ -138,7 +139,7 @@ def _channels(pixels: np.ndarray, extent: np.ndarray) -> np.ndarray:
     channels = np.zeros((N_CHANNELS, *extent), np.float32)
     grey = pixels
     if pixels.ndim == 3:
-        grey = pixels @ np.float32(LUMA)
+        grey = pixels @ np.array(LUMA, np.float32)
         colors = np.tensordot(_OPPONENTS, _pool(pixels.transpose(2, 0, 1), extent), 1)
         channels[KINDS["color"]] = np.tanh(2 * colors)
     channels[KINDS["brightness"]] = 2 * _pool(grey, extent) - 1

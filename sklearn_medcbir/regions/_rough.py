@@ -48,7 +48,7 @@ def _score(
     rows: np.ndarray,
     mean: np.ndarray,
     matrix: np.ndarray,
-    floor: float,
+    floor: np.float32,
     starts: np.ndarray,
     weights: np.ndarray,
     priors: np.ndarray,

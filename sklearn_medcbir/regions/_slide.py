@@ -7,7 +7,7 @@ from ._maps import MAP_SIDE
 from ._template import Template, nearness, position_cost
 
 # The shares that the surroundings can get. The last one only serves to choose among the others.
-SHARES = np.float32([0.1, 0.35, 0.6, 0.75])
+SHARES = np.array([0.1, 0.35, 0.6, 0.75], np.float32)
 PEAK = np.dtype(
     [
         ("score", np.float32),
@@ -17,7 +17,7 @@ PEAK = np.dtype(
     ]
 )
 
-_SCALES = np.float32([0.74, 1, 1.35])
+_SCALES = np.array([0.74, 1, 1.35], np.float32)
 # A small pattern finds a likeness by chance more easily, so a score grows with this power of scale.
 _CHANCE = 0.3
 _N_WITNESSES = 10

@@ -65,7 +65,9 @@ class Template:
 
     def grid(self) -> np.ndarray:
         """The centre of the box when a filter lies on each cell: (side, side, 2)."""
-        return (np.stack(np.mgrid[: self.side, : self.side], -1) + 0.5) / self.side + self.shift
+        return (
+            np.moveaxis(np.indices((self.side, self.side)), 0, -1) + 0.5
+        ) / self.side + self.shift
 
     @staticmethod
     def _spread(size: np.ndarray) -> np.ndarray:

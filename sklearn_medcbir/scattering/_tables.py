@@ -32,7 +32,8 @@ class Table:
 
     def __post_init__(self) -> None:
         words = []
-        for name, hint in _fields(type(self)).items():
+        kind: type = type(self)
+        for name, hint in _fields(kind).items():
             value = getattr(self, name)
             if isinstance(value, Table):
                 value = value.address
@@ -41,7 +42,7 @@ class Table:
                 value = getattr(self, name).ctypes.data
             words.append(value)
         self._words = np.array(words, np.int64)
-        self.address = self._words.ctypes.data
+        self.address: int = self._words.ctypes.data
 
 
 class TracedTable(Value):

@@ -34,7 +34,7 @@ def forked_workers(task: Task, n_workers: int) -> Iterator[tuple[Task, Callable[
     """
     context = multiprocessing.get_context("fork")
     idle: SimpleQueue[Connection] = SimpleQueue()
-    workers = []
+    workers: list[Any] = []
 
     def run(argument: Any) -> Any:
         connection = idle.get()

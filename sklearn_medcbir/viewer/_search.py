@@ -32,6 +32,7 @@ def search_index(
             "Its index describes only whole images. Whoever looks after it can add what a box "
             "needs, by running medcbir index again with --regions.",
         )
+    path: str | Path | None
     if uploaded:
         query, path = _from_files(uploaded, asked), path_of(uploaded.items[0])
     else:

@@ -3,10 +3,11 @@
 import math
 import re
 import shutil
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from fastapi import Request, Response, UploadFile
 from fastapi.routing import APIRoute
@@ -24,7 +25,7 @@ _PREVIEW_PIXELS = 24_000_000  # Of all slices together, which the page then hold
 class UploadRoute(APIRoute):
     """A route that takes more files than Starlette's 1,000, as a thin-slice series has."""
 
-    def get_route_handler(self) -> Callable[[Request], Awaitable[Response]]:
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()
 
         async def handle_many(request: Request) -> Response:
@@ -69,7 +70,8 @@ def describe_files(scan: Scan) -> schema.Files:
     slices, pixels, notes = [], [], []
     for at, picture in enumerate(read_pictures(previews)):
         frame, details = frames[at]
-        fields = frame_fields(details) | {"unit": picture.details.unit}  # Values can show the unit.
+        fields = frame_fields(details)
+        fields["unit"] = picture.details.unit  # The values can show what the header does not.
         slices.append(schema.Item(id=at, name=frame.path.name, frame=frame.frame, **fields))
         pixels.append(encode_pixels(picture))
     if scan.n_stacks > 1:

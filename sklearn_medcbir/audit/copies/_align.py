@@ -45,7 +45,8 @@ def refine(fixed: np.ndarray, moving: np.ndarray, guess: np.ndarray) -> np.ndarr
         error = (moved * np.sign(correlation) - seen).ravel()  # A negative is a copy too.
         weighted = jacobian * (inside.ravel() / (1 + 8 * error * error))  # Text pulls little.
         step = np.zeros((3, 3))
-        step[:2].flat = np.linalg.lstsq(np.float64(weighted @ jacobian.T), weighted @ error)[0]
+        products = (weighted @ jacobian.T).astype(np.float64)
+        step[:2] = np.linalg.lstsq(products, weighted @ error)[0].reshape(2, 3)
         if np.abs(step[:, :2]).max() > 0.2:
             return None
         guess = guess @ from_pixels(fixed.shape) @ np.linalg.solve(np.eye(3) + step, pixels)

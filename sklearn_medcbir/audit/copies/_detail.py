@@ -71,8 +71,8 @@ def _retoned(source: np.ndarray, target: np.ndarray, where: np.ndarray) -> np.nd
     bins = known >> 5
     counts = np.bincount(bins)
     used = counts > 0
-    knots = (np.bincount(bins, values)[used] / counts[used] for values in (known, target[where]))
-    return np.interp(np.arange(4096), *knots).astype(np.float32)[shades]
+    xs, ys = (np.bincount(bins, values)[used] / counts[used] for values in (known, target[where]))
+    return np.interp(np.arange(4096), xs, ys).astype(np.float32)[shades]
 
 
 def _tile_means(image: np.ndarray, tile: int) -> np.ndarray:

@@ -24,7 +24,7 @@ def shortlist(features: np.ndarray, images: np.ndarray, stacks: np.ndarray) -> n
     original, so most of them may be missed.
     """
     patches = (images[:, None] * N_KEYPOINTS + np.arange(N_KEYPOINTS)).astype(np.int32)
-    patches = patches[features.any(axis=2)[images]]
+    patches = patches[np.asarray(features.any(axis=2))[images]]
     features, n_images = features.reshape(-1, N_FEATURES), len(features)
     if not len(patches):
         return np.empty((0, 2), int)

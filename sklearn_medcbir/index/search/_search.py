@@ -12,6 +12,7 @@ import numpy as np
 from ...io import Frame
 from ...utils.messages import count
 from ...utils.validation import check_choice, check_integer, check_n_jobs
+from .._approximate import Approximate
 from .._results import Match, Matches, UnknownPatientError
 from ..store import count_items, find_items
 from ._column import as_text
@@ -213,9 +214,9 @@ class _Search:
 
     def _compare(self, queries: list[Query], scope: _Scope) -> list[list[Hit]]:
         is_exact = self.options.exact or queries[0].region is not None
-        if is_exact or self.view.approximate is None:
+        if is_exact or (approximate := self.view.approximate) is None:
             return self._compare_with(self.view.table, queries, scope)
-        return [self._compare_approximately(query, scope) for query in queries]
+        return [self._compare_approximately(approximate, query, scope) for query in queries]
 
     def _compare_with(
         self, table: ItemTable, queries: list[Query], scope: _Scope
@@ -231,22 +232,26 @@ class _Search:
             return [self.comparison.scan(table, query, self._allowed(table, scope))]
         return self.comparison.images(table, queries, self._allowed(table, scope))
 
-    def _compare_approximately(self, query: Query, scope: _Scope) -> list[Hit]:
+    def _compare_approximately(
+        self, approximate: Approximate, query: Query, scope: _Scope
+    ) -> list[Hit]:
         """Compare exactly with candidates, of which there are more until enough of them count."""
-        for table in self._candidates(query, scope):
+        for table in self._candidates(approximate, query, scope):
             [hits] = self._compare_with(table, [query], scope)
             if len(hits) == self.options.k:
                 break
         return hits
 
-    def _candidates(self, query: Query, scope: _Scope) -> Iterator[ItemTable]:
+    def _candidates(
+        self, approximate: Approximate, query: Query, scope: _Scope
+    ) -> Iterator[ItemTable]:
         """Ever larger tables. The last one holds every item that the query may meet."""
         whole = self.view.table
         probes, needed = self.comparison.probes(query)
         needed = self.options.k if query.is_scan else needed + len(query.rows)
 
         def near(depth: int, among: np.ndarray | None = None) -> ItemTable:
-            found = self.view.approximate.candidates(self.view.db, probes, depth, among=among)
+            found = approximate.candidates(self.view.db, probes, depth, among=among)
             return whole if found is None else whole.part(np.concatenate(found))
 
         # These tries filter only their candidates, so they read nothing in step with the archive.

@@ -80,7 +80,8 @@ def read_filter(where: Where, column_named: Callable[[Any], str]) -> Filter:
             f"Got where={where!r}. Pass a dict, such as {{'modality': 'CT'}}, or a list, such as "
             "['age>=50', 'label!=normal']."
         )
-    comparisons, values = [], defaultdict(list)
+    comparisons = []
+    values: dict[tuple[str, str], list[str | None]] = defaultdict(list)
     for name, sign, wanted in terms:
         name = column_named(name)
         if sign in _COMPARISONS:

@@ -66,7 +66,7 @@ def _pair(first: float | None, second: float | None) -> str | None:
 
 
 def _folder_name(root: bytes | None, path: bytes) -> str | None:
-    return root and storable(Path(os.fsdecode(root), os.fsdecode(path)).parent.name)
+    return storable(Path(os.fsdecode(root), os.fsdecode(path)).parent.name) if root else None
 
 
 def _root_options(is_folder: int, table: bytes | None) -> str | None:

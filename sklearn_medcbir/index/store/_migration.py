@@ -34,7 +34,8 @@ def migrate(db: Database) -> None:
     ITEMS.append(db, ((id, *row) for id, row in enumerate(rows, 1)))
     VECTORS.create(db)
     for batch in _format_1.vector_batches(db):
-        VECTORS.put(db, np.searchsorted(old_ids, batch.ids) + 1, batch.vectors, batch.is_hu)
+        ids = np.searchsorted(old_ids, batch.ids) + 1
+        VECTORS.put(db, ids.tolist(), batch.vectors, batch.is_hu)
 
     for table in (ROOTS, FILES, ITEMS, MODELS, *BLOB_TABLES):
         db.execute(f"DROP VIEW temp.{table.name}")

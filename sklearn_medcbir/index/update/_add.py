@@ -28,7 +28,7 @@ def add_entries(work: Work, drafts: Drafts, entries: list[Entry]) -> None:
     # Matrix products round by their shape. In batches of one length, a resumed build rounds alike.
     n_items = store.count_items(db) + len(entries)
     size = min(_BATCH_SIZE, 1 + n_items // 8) if recipe.learns else None
-    other_traits = {}
+    other_traits: dict[int, np.ndarray] = {}
     for places, results in work.spread("Indexing", describer, tasks, batch_size=size):
         for at, result in enumerate(results, places.start):
             if isinstance(result, Problem):

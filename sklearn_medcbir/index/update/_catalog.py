@@ -166,7 +166,7 @@ class Catalog:
         if row.reading == FORMAT_VERSION:
             return False
         old = {item.frame: details_in(item) for item in self.items.get(row.id, ())}
-        return bool(old) and reads_differently(path, old, row.n_frames, found.details)
+        return bool(old) and reads_differently(path, old, row.n_frames or 0, found.details)
 
 
 def _inspect_all(inspect: Callable[[Path], FileContents], paths: list[Path]) -> list[FileContents]:
@@ -210,12 +210,11 @@ def with_former_items(file: FileRow, items: Sequence[ItemRow]) -> FileRow:
 
 def former_items(file: FileRow) -> list[ItemRow]:
     """The items that a changed file had, with only their place and what was said of them."""
-    return [
-        ItemRow(0, file.id)._replace(
-            **{k: tuple(v) if isinstance(v, list) else v for k, v in zip(_SAID, said, strict=True)}
-        )
-        for said in json.loads(file.former_items or "[]")
-    ]
+    items = []
+    for said in json.loads(file.former_items or "[]"):
+        values: list[Any] = [tuple(value) if isinstance(value, list) else value for value in said]
+        items.append(ItemRow(0, file.id, **dict(zip(_SAID, values, strict=True))))
+    return items
 
 
 def erase_items(db: Database, ids: Collection[int]) -> None:

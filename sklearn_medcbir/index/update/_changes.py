@@ -30,7 +30,8 @@ class Changes:
         row = wanted.row
         if UNSAID in row:
             unsaid = [name for name in SAID if getattr(row, name) is UNSAID]
-            row = row._replace(**{name: old and getattr(old, name) for name in unsaid})
+            kept: dict[str, Any] = {name: old and getattr(old, name) for name in unsaid}
+            row = row._replace(**kept)
             row = row._replace(n_tables=max(row.n_tables, old.n_tables if old else 0))
         if old is None or not old.id:
             self.new.append(wanted if row is wanted.row else Entry(row, wanted.image))

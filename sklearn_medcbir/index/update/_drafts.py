@@ -5,6 +5,7 @@ import time
 import zlib
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from ..store import DRAFTS, ItemRow
 from ._work import Entry, Work, details_in
 
 _WORTH_KEEPING_SECONDS = 10.0  # Writing and erasing a sample's descriptions takes about one.
+_RUNS = "pixel_hash", "file_digest", "region_summary", "region_map"
 
 
 class Drafts:
@@ -73,7 +75,9 @@ class Drafts:
 def _pack(result: Described) -> bytes:
     parts = {"description": result.description, "unit": result.details.unit}
     runs = (result.pixel_hash, result.file_digest, *(result.regions or (None, None)))
-    parts |= {f"run{at}": np.frombuffer(run, np.uint8) for at, run in enumerate(runs) if run}
+    parts |= {
+        key: np.frombuffer(run, np.uint8) for key, run in zip(_RUNS, runs, strict=True) if run
+    }
     if result.traits is not None:
         parts["traits"] = result.traits
     buffer = io.BytesIO()
@@ -83,11 +87,10 @@ def _pack(result: Described) -> bytes:
 
 def _unpack(blob: bytes, row: ItemRow) -> Described:
     with np.load(io.BytesIO(blob), allow_pickle=False) as parts:
-        hashed, digest, *regions = (
-            parts[f"run{at}"].tobytes() if f"run{at}" in parts else None for at in range(4)
-        )
+        runs: list[Any] = [parts[key].tobytes() if key in parts else None for key in _RUNS]
+        hashed, digest, summary, whole = runs
         details = replace(details_in(row), unit=str(parts["unit"]))
-        maps = tuple(regions) if regions[0] else None
+        maps = (summary, whole) if summary else None
         return Described(
             parts["description"][()], details, hashed, parts.get("traits"), maps, digest
-        )  # type: ignore[arg-type]
+        )

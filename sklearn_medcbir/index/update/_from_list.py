@@ -148,9 +148,9 @@ def _of_file(
         parts = [(frame, box, image.shrink)]
     elif parts is None:
         parts = [(number, None, 1) for number in (range(n_frames) if is_whole_file else [frame])]
-    for part in parts:
-        if is_whole_file or part[0] == frame:
-            yield _entry(catalog, path, found, *part, said)
+    for number, part, shrink in parts:
+        if is_whole_file or number == frame:
+            yield _entry(catalog, path, found, number, part, shrink, said)
 
 
 def _former_entries(

@@ -1,6 +1,7 @@
 """Keeping each item's patient as ``link_patients`` would name it over the whole index."""
 
 from collections.abc import Iterable
+from typing import Any
 
 from ...datasets import link_patients
 from .. import store
@@ -65,6 +66,6 @@ def _link_nearby(db: Database, seeds: set[Ids], new: Iterable[Ids]) -> dict[Ids,
     return alone if alone.items() <= among_others.items() else None
 
 
-def _people_with(db: Database, ids: Iterable[Ids]) -> set[tuple[str | None, ...]]:
+def _people_with(db: Database, ids: Iterable[Ids]) -> set[Any]:
     given, header, studies = ({each[at] or "" for each in ids} - {""} for at in range(3))
     return store.people_sharing(db, given | header, studies)

@@ -17,7 +17,8 @@ from ._linking import relink
 def remove_items(path: Path, images: Sequence[Any], *, ids: Sequence[int] = ()) -> int:
     """Remove all of the images and the items with those ids, or none. Return how many items."""
     with store.writing(path) as db:
-        roots, whole_files = Roots(db), []
+        roots = Roots(db)
+        whole_files: list[FileRow] = []
         rows = store.find_items(db, "id", ids)
         if len(rows) < len(set(ids)):
             raise ValueError("The index has just lost some of these items. Nothing was removed.")
