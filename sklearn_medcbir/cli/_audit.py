@@ -11,7 +11,7 @@ from ._output import (
     count,
     progress,
     say,
-    say_problems,
+    say_failed,
     short,
     show,
     show_json,
@@ -68,7 +68,7 @@ def audit(
         del inventories
         result = audit_dataset(data, against=other, n_jobs=jobs, progress=advance)
     told = data.failed | (other.failed if other else {})
-    say_problems([], {path: why for path, why in result.failed.items() if path not in told}, [])
+    say_failed({path: why for path, why in result.failed.items() if path not in told})
     if as_json:
         say(f"Labels come from {data.label_source}.")
         show_json(_record(result, data))

@@ -13,7 +13,7 @@ from ._output import (
     progress,
     save_figure,
     say,
-    say_problems,
+    say_failed,
     show,
     show_json,
     show_table,
@@ -82,7 +82,7 @@ def evaluate(
             retrievers, data, k=k, copy_finder=finder, n_jobs=jobs, progress=advance
         )
     failed = results[names[0]].failed
-    say_problems([], failed, [])
+    say_failed(failed)
     if as_json:
         say(f"Labels come from {data.label_source}.")
         show_json([_record(name, results, data, k) for name in results])

@@ -13,7 +13,7 @@ from ._output import (
     count,
     progress,
     say,
-    say_problems,
+    say_left_out,
     show,
     show_json,
     show_table,
@@ -96,7 +96,7 @@ def index(
         say(f"Labels come from {report.label_source}.")
     if report.n_fitted:
         say(f"Fitted the retriever on {count(report.n_fitted, 'image')}.")
-    say_problems(report.skipped, report.failed, report.missing)
+    say_left_out(report)
     for remark in report.remarks:
         say(remark)
     for note in report.notes:

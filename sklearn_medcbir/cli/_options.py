@@ -11,7 +11,7 @@ RETRIEVERS = (
 
 Folder = Annotated[
     Path,
-    Argument(metavar="FOLDER", help="DICOM, PNG, JPEG, TIFF or NIfTI files, at any depth."),
+    Argument(metavar="FOLDER", help="DICOM, volumes, slides or pictures, at any depth."),
 ]
 Index = Annotated[Path, Argument(metavar="INDEX", help="The index file.")]
 Labels = Annotated[

@@ -61,16 +61,27 @@ def show_table(header: list[str], rows: Iterable[Iterable[object]]) -> None:
     table = Table(*columns, box=None, pad_edge=False, show_header=any(header))
     for row in cells:
         table.add_row(*(Text(row[at]) for at in used))
-    Console(width=None if sys.stdout.isatty() else _NEVER_WRAP).print(table)
+    console = Console(width=None if sys.stdout.isatty() else _NEVER_WRAP)
+    with console.capture() as drawn:
+        console.print(table)
+    print(re.sub(" +\n", "\n", drawn.get()), end="", flush=True)
 
 
-def say_problems(skipped: list[Path], failed: Mapping[Path, str], missing: list[str]) -> None:
-    if skipped:
+def say_left_out(found: Any) -> None:
+    """Say what a ``Report`` or an ``Inventory`` has no images of. A table in use is no news."""
+    tables = {table.resolve() for table in found.tables}
+    names = {table.name for table in tables}
+    if skipped := [f for f in found.skipped if f.name not in names or f.resolve() not in tables]:
         say(f"Skipped {count(len(skipped), 'file')} with no image, such as {short(skipped[0])}.")
+    missing = found.missing
     for name in missing[:_MOST_MISSING]:
         say(f"Missing: {name} is in the label table but not in the folder.")
     if len(missing) > _MOST_MISSING:
         say(f"Missing: {count(len(missing) - _MOST_MISSING, 'more file')} of the label table.")
+    say_failed(found.failed)
+
+
+def say_failed(failed: Mapping[Path, str]) -> None:
     for path, reason in failed.items():
         say(f"Failed: {short(path)}: {reason}")
 

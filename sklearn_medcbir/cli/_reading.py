@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ._options import columns_from
-from ._output import say, say_problems
+from ._output import say, say_left_out
 
 
 def read_inventory(
@@ -34,9 +34,7 @@ def read_inventory(
     inventory = take_inventory(
         folder, labels, columns=columns_from(column), exclude=exclude or (), map=spread, **cutting
     )
-    tables = {table.absolute() for table in inventory.tables}
-    skipped = [file for file in inventory.skipped if file not in tables]
-    say_problems(skipped, inventory.failed, inventory.missing)
+    say_left_out(inventory)
     for note in inventory.notes:
         say(note)
     if not inventory.items:

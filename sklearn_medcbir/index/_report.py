@@ -28,6 +28,8 @@ class Report:
         The damaged files and unreadable subfolders, each with the reason.
     missing : list of str
         The files that the label table names and the folder lacks.
+    tables : list of pathlib.Path
+        The label tables that were used.
     label_source : str or None
         Where a folder's labels came from, in words.
     n_fitted : int or None
@@ -45,6 +47,7 @@ class Report:
     masks: list[Path] = field(default_factory=list)
     failed: dict[Path, str] = field(default_factory=dict)
     missing: list[str] = field(default_factory=list)
+    tables: list[Path] = field(default_factory=list)
     label_source: str | None = None
     n_fitted: int | None = None
     notes: list[str] = field(default_factory=list)

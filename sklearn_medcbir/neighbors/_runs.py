@@ -31,7 +31,7 @@ class Run:
     rows : ndarray of int
         The gallery's rows of the run, in the order of the stack.
     best : int
-        The row of the run that is nearest to a slice of the query.
+        The row that is nearest to a slice of the query, in the middle half of an ordered run.
     """
 
     stack: int
@@ -115,7 +115,9 @@ def align_runs(
             places = np.arange(first, last + 1)
         else:
             cost, places = float(least[stack]), np.unique(distances.argmin(axis=1))
-        best = places[distances[:, places].min(axis=0).argmin()]
+        # The ends of a scan are often blank, and any two blanks match perfectly.
+        inner = places[len(places) // 4 : len(places) - len(places) // 4] if ordered else places
+        best = inner[distances[:, inner].min(axis=0).argmin()]
         found.append((cost, int(stack), members[places], int(members[best])))
         found.sort(key=lambda run: run[:2])
     power = 0.5 if metric == "l2" else 1

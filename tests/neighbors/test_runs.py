@@ -82,3 +82,12 @@ def test_only_allowed_rows_take_part():
     runs = align_runs(gallery[10:30], gallery, stacks, 5, "l2", allowed=allowed, n_jobs=2)
     assert sorted(run.stack for run in runs) == [1, 99]
     assert align_runs(gallery[:9], gallery, stacks, 5, "l2", allowed=allowed & False) == []
+
+
+def test_a_blank_end_is_not_the_best_slice():
+    query, scan = np.random.default_rng(0).normal(size=(2, 12, 4)).astype(np.float32) * 0.01
+    for slices in (query, scan):
+        slices[:, 0] += np.arange(12)
+        slices[-1] = 12
+    [run] = align_runs(query, scan, (range(12), [0]), 1, "l2")
+    assert (run.rows[-1], 3 <= run.best <= 8) == (11, True)

@@ -151,6 +151,7 @@ class _Part:
         work.roots.set_options(self.root, self.listed.as_text(self.top))
 
         report.skipped += inventory.skipped
+        report.tables += inventory.tables
         report.masks += inventory.masks
         report.failed |= {p: r for p, r in inventory.failed.items() if p.is_relative_to(self.scope)}
         report.missing += inventory.missing
