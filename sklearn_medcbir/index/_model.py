@@ -152,6 +152,8 @@ def _load_estimator(
     if "memory" in given:
         raise TypeError("it sets memory")
     estimator = cls(**given)
+    if _own_class(node["class"]):  # As after unpickling, it sets what an earlier release lacked.
+        estimator.__setstate__(given)
     for name, value in node["state"].items():
         if not _is_fitted_name(name):
             raise TypeError(f"it sets {name}")

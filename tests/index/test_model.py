@@ -88,6 +88,12 @@ def test_a_pickled_array_is_refused():
         load_model(StoredModel(json.dumps({"array": name}), {name: npy.getvalue()}), ())
 
 
+@pytest.mark.parametrize(("model", "plain"), [("facebook/dinov2-small", False), ("a/clip", True)])
+def test_a_network_of_format_1_runs_as_it_did_when_its_vectors_were_stored(model, plain):
+    node = {"class": "sklearn_medcbir.DeepEmbedding", "params": {"model": model}, "state": {}}
+    assert load_model(StoredModel(json.dumps(node)), ()).plain is plain
+
+
 def test_the_file_has_no_cache_folder_or_core_count(scans, path, tmp_path):
     ImageIndex.build(path, scans, make_retriever("lrp", memory=tmp_path / "my-cache", n_jobs=1))
     assert b"my-cache" not in path.read_bytes()
