@@ -13,10 +13,17 @@ from sklearn_medcbir.datasets import write_phantoms
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 PAGES = [page for page in PAGES if "```python" in page.read_text(encoding="utf-8")]
-MODULES = ["", ".datasets", ".descriptors", ".index", ".io", ".metrics", ".neighbors", ".plotting"]
-MODULES = [import_module("sklearn_medcbir" + name) for name in MODULES]
-PUBLIC = {name: getattr(module, name) for module in MODULES for name in module.__all__}
-PUBLIC = {name: thing for name, thing in PUBLIC.items() if callable(thing)}
+PACKAGES = [
+    *("", ".audit", ".compose", ".datasets", ".descriptors", ".index", ".io", ".metrics"),
+    *(".neighbors", ".plotting", ".regions", ".viewer"),
+]
+MODULES = [import_module("sklearn_medcbir" + name) for name in PACKAGES]
+THINGS = [getattr(module, name) for module in MODULES for name in module.__all__]
+PUBLIC = {
+    f"{thing.__module__}.{thing.__name__}": thing
+    for thing in THINGS
+    if inspect.isclass(thing) or inspect.isfunction(thing)
+}
 
 
 @pytest.fixture(autouse=True)
@@ -56,4 +63,4 @@ def test_page(page):
 
 def test_the_api_page_lists_every_public_name():
     listed = set(re.findall(r"\w+", (ROOT / "docs/api.rst").read_text(encoding="utf-8")))
-    assert PUBLIC.keys() <= listed
+    assert {thing.__name__ for thing in PUBLIC.values()} <= listed
