@@ -14,6 +14,8 @@ autodoc_inherit_docstrings = False
 autodoc_typehints = "none"
 napoleon_google_docstring = False
 napoleon_use_ivar = True
+# Sphinx tries to link each word of a type, such as "shape" in "array of shape (n,)".
+suppress_warnings = ["ref.python"]
 
 
 def setup(app):

@@ -10,6 +10,7 @@ import json
 import os
 import shutil
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import joblib
@@ -133,6 +134,8 @@ def main(version):
     if not (folder / "queries.npy").exists():
         np.save(folder / "queries.npy", data.images[12:])
     for name, arguments in FAMILIES.items():
+        if "deep" in name and not find_spec("transformers"):
+            continue
         retriever = small_retriever(**arguments)
         images = stain(data.images[:12]) if "colour" in name else data.images[:12]
         if not (path := folder / f"{name}.idx").exists():
