@@ -76,7 +76,7 @@ def peer(memory: str | None) -> Pipeline:
 def main() -> None:
     """Print the figures."""
     with tempfile.TemporaryDirectory() as scratch:
-        write_phantoms(f"{scratch}/scans", n_patients=5, n_levels=5, n_slices=4, size=512)
+        write_phantoms(f"{scratch}/scans", n_patients=5, n_levels=5, n_slices=2, size=512)
         data = load_folder(f"{scratch}/scans")
         paths = [str(frame.path) for frame in data.images]
 
@@ -93,11 +93,11 @@ def main() -> None:
         )
         ours = search(make_retriever("hcsc", memory=f"{scratch}/ours", n_jobs=1))
         set_up = time_once(kymatio)
-        peers = {"as a plain Pipeline": None, "with Pipeline(memory=)": f"{scratch}/peer"}
+        theirs = set_up + search(peer(f"{scratch}/peer"))
         print_table(
             f"5 folds by 4 codebook sizes on {len(paths)} files, one core, empty caches",
             ["kymatio and scikit-learn", "Ours", "Theirs", "Ratio"],
-            ([name, *versus(ours, set_up + search(peer(at)))] for name, at in peers.items()),
+            [["with Pipeline(memory=)", *versus(ours, theirs)]],
         )
 
 
