@@ -124,7 +124,7 @@ def odd_images(oddness: np.ndarray, traits: np.ndarray, stacks: np.ndarray) -> l
     """One finding for all odd images that are the same, such as blanks, or else of one scan."""
     [odd] = np.nonzero(oddness > 1)
     _, same, sizes = np.unique(traits[odd], axis=0, return_inverse=True, return_counts=True)
-    findings = []
+    same, findings = same.ravel(), []
     for key, places in group_places(np.where(sizes[same] > 1, -1 - same, stacks[odd])):
         rows = sorted(odd[places].tolist(), key=lambda row: -oddness[row])
         what = f"{len(rows):,} {'identical images' if key < 0 else 'images of one scan'} are"

@@ -197,7 +197,7 @@ def _load(folder: Path, revision: str, device: str, plain: bool) -> Network:
     scale = scale if settings.get("do_normalize", True) else [0.0, 1.0]
     if plain:
         return _PlainModel(tower, *scale)
-    if tower.main_input_name != "pixel_values":
+    if not prefix and tower.main_input_name != "pixel_values":
         raise _refuse(folder, "is no model of images")
     if not settings and any(family in config.model_type for family in ("clip", "siglip", "blip")):
         raise _refuse(folder, "was saved without its processor, and does not use ImageNet's")
@@ -206,8 +206,8 @@ def _load(folder: Path, revision: str, device: str, plain: bool) -> Network:
     if lacking := [key for key in missing if "pooler" not in key and "mask_token" not in key]:
         raise _refuse(folder, f"has no weights for {min(lacking)}")
     has_pooler = not any("pooler" in key for key in missing)
-    mean, std = scale
-    return _PublishedModel(tower, mean, std, processor=processor, has_pooler=has_pooler)
+    options: dict[str, Any] = {"processor": processor, "has_pooler": has_pooler}
+    return _PublishedModel(tower, *scale, **options)
 
 
 def _load_processor(folder: Path) -> Any:

@@ -55,6 +55,10 @@ def fitted_keys(db: Database) -> set[tuple[int, int]] | None:
     return None if keys is None else set(map(tuple, keys.tolist()))
 
 
+def has_some_of_the_sample(db: Database, rows: Sequence[ItemRow]) -> bool:
+    return not (fitted_keys(db) or set()).isdisjoint(map(sample_key, rows))
+
+
 def fitted_items(db: Database) -> list[ItemRow] | None:
     """The items that the model learnt from, as far as the index still has them."""
     if (keys := fitted_keys(db)) is None:

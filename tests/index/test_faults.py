@@ -110,8 +110,8 @@ def test_twenty_kills_lose_nothing(archive, expected, tmp_path, reads):
 
 @pytest.mark.parametrize(
     ("n_batches", "n_left"),
-    [(2, N_IMAGES - 64), (7, N_IMAGES - 100)],
-    ids=["in the sample", "after the fit"],
+    [(2, N_IMAGES - 64), (5, N_IMAGES - 100), (7, N_IMAGES - 100)],
+    ids=["in the sample", "with little of the sample stored", "with most of it stored"],
 )
 def test_ctrl_c_keeps_every_finished_batch(archive, expected, tmp_path, reads, n_batches, n_left):
     def interrupt_later(describe=_describe.Describer.__call__):

@@ -23,7 +23,7 @@ def noise(*shape):
 def assert_equals_kymatio(images, n_scales, n_orientations):
     ours = ScatteringTransformer(
         n_scales=n_scales, n_orientations=n_orientations, orders=ALL, oversampling=0
-    ).transform(images)
+    ).transform(list(images))
     theirs = ScatteringNumPy2D(n_scales, images.shape[1:], n_orientations)(images)
     assert ours.shape == theirs.shape
     assert ours.dtype == np.float32

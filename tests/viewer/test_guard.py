@@ -1,5 +1,6 @@
 """The guards, against a server on loopback."""
 
+import gc
 import os
 import queue
 import socket
@@ -124,6 +125,7 @@ def test_only_the_page_is_served_by_path(client, path):
     assert client.get(path).status_code == 404
 
 
+@pytest.mark.filterwarnings("ignore::ResourceWarning")  # Older Starlettes leave that to Python.
 def test_an_upload_over_the_limit_is_refused_with_or_without_a_length(client, temporary):
     request = client.build_request("POST", "/api/files", files={"files": bytes(100_001)})
     body, kind = request.read(), {"Content-Type": request.headers["Content-Type"]}
@@ -132,6 +134,7 @@ def test_an_upload_over_the_limit_is_refused_with_or_without_a_length(client, te
         answer = client.post("/api/files", content=content, headers=kind)
         assert (answer.status_code, answer.json()["kind"]) == (413, "too_large")
     assert "content-length" not in answer.request.headers
+    gc.collect()
     assert not list(temporary.iterdir())
 
 

@@ -8,6 +8,7 @@ from ...neighbors import require_faiss
 from .. import store
 from .._describe import Described, Describer, Problem, Task
 from .._options import Options
+from .._sample import has_some_of_the_sample
 from .._settled import Settling
 from ._add import add_entries, put_files, record_problem, store_region_maps
 from ._changes import Changes
@@ -43,7 +44,7 @@ def update(work: Work, images: Any, options: Options) -> None:
 
     drafts = Drafts(work)
     if work.recipe.learns:
-        _fit_if_needed(work, drafts, changes)
+        _fit_if_needed(work, drafts, changes, was_finished)
     if changes.new and (db.get("n_fitted") or not work.recipe.learns):
         add_entries(work, drafts, changes.new)
     else:
@@ -88,12 +89,14 @@ def _turn_on(work: Work, options: Options) -> None:
             db.put("lacks_region_maps", store.count_items(db) > 0)
 
 
-def _fit_if_needed(work: Work, drafts: Drafts, changes: Changes) -> None:
+def _fit_if_needed(work: Work, drafts: Drafts, changes: Changes, was_finished: bool) -> None:
     """Fit a first model, or a new one for an archive that has outgrown the one that it has."""
     db, report = work.db, work.report
     is_resumed = store.get_model(db, "next_sample") is not None
     reason = "was being fitted again"
     if db.get("n_fitted") and not is_resumed:
+        if not was_finished and has_some_of_the_sample(db, [row for row, _ in changes.new]):
+            return  # It was stopped after fitting on these very items.
         drift = measure_drift(work, drafts, changes)
         db.put("n_unlike", drift.n_strange or None)
         if drift.reason is None:
