@@ -1,9 +1,9 @@
 """The one pass over the images, which gathers what each check needs of them."""
 
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -84,25 +84,26 @@ def survey(
         jobs = [(row, images[row]) for row in rows.tolist()]
         with closing(map_batches(reader, jobs, n_jobs=n_jobs, prefer="processes")) as batches:
             for batch in batches:
-                batch.add_to(found, images)
                 n_done += len(batch.rows) + len(batch.failed)
                 progress("Reading images", n_done, n_images)
-                if batch.rows:
-                    yield batch
+                yield batch
 
     sample = np.unique(np.asarray(features_from, int))
-    if features and (first := list(read(sample))):
-        vectors = features.fit_transform(np.concatenate([batch.described for batch in first]))
+    first = list(read(sample))
+    if features and (readable := [batch for batch in first if batch.rows]):
+        vectors = features.fit_transform(np.concatenate([batch.described for batch in readable]))
         found.features = np.zeros((n_full, vectors.shape[1]), vectors.dtype)
-        found.features[np.concatenate([batch.rows for batch in first])] = vectors
-        del first
+        for batch in readable:
+            batch.described, vectors = np.split(vectors, [len(batch.rows)])
     else:
         reader.features = None
-    for batch in read(np.setdiff1d(np.arange(n_full), sample)):
-        if reader.features:
-            found.features[batch.rows] = batch.described
+    # The sample goes in last. Its rows lie all over the arrays, and forked workers would keep a
+    # second copy of each page that was written before they started.
+    for batch in chain(read(np.setdiff1d(np.arange(n_full), sample)), first):
+        batch.add_to(found, images)
     reader.traits, reader.features = False, None
-    deque(read(np.arange(n_full, n_images)), maxlen=0)
+    for batch in read(np.arange(n_full, n_images)):
+        batch.add_to(found, images)
     return found
 
 
@@ -126,6 +127,8 @@ class _Batch:
             found.sketches.put(row, one)
         if self.traits is not None:
             found.traits[self.rows] = self.traits
+        if self.described is not None:
+            found.features[self.rows] = self.described
 
 
 @dataclass

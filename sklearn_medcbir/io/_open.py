@@ -14,6 +14,7 @@ from ._formats import HEAD_SIZE, HEADER_ENDINGS, reader_for
 from ._reader import CUT_SHORT, NoPicture, Reader, UnreadFormat
 from ._types import ImageReadError, NotAnImageError, PathLike, UnreadFormatError
 
+_BUFFER_BYTES = 8192  # Newer Pythons would read 128 KB at each look at a header.
 _READER_BYTES = 1 << 20  # What a kept reader counts for, at the least.
 _readers: RecentlyUsed[tuple[object, Reader]] = RecentlyUsed(128 * _READER_BYTES)
 
@@ -34,7 +35,7 @@ def open_reader(path: PathLike, *, keep: bool = False) -> Iterator[tuple[Reader,
     try:
         if not stat.S_ISREG(os.stat(name).st_mode):  # noqa: PTH116
             raise ValueError("it is no file. List a folder first (datasets.load_folder in Python).")
-        with open(name, "rb") as file:  # noqa: PTH123
+        with open(name, "rb", buffering=_BUFFER_BYTES) as file:  # noqa: PTH123
             yield _reader(name, file, keep), file
     except NoPicture as error:
         kind = UnreadFormatError if isinstance(error, UnreadFormat) else NotAnImageError

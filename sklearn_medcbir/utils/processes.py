@@ -8,6 +8,7 @@ import sys
 import threading
 import time
 import traceback
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection
@@ -57,7 +58,8 @@ def forked_workers(task: Task, n_workers: int) -> Iterator[tuple[Task, Callable[
 
     try:
         # OpenMP's threads do not survive a fork, and a child that waited for them would hang.
-        with one_thread():
+        # They are also the only threads that Python's warning about forking could mean here.
+        with one_thread(), warnings.catch_warnings(action="ignore", category=DeprecationWarning):
             for _ in range(n_workers):
                 ours, theirs = context.Pipe()
                 idle.put(ours)

@@ -1,11 +1,13 @@
 """A connection to the file, its transactions, and what its faults mean to a user."""
 
+import os
 import secrets
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path, PurePath
 from typing import Any
+from urllib.parse import quote
 
 FORMAT_VERSION = 2
 APPLICATION_ID = int.from_bytes(b"MCBI")
@@ -115,8 +117,8 @@ def connect(path: Path) -> Iterator[Database]:
 
 def sqlite_uri(path: PurePath) -> str:
     """SQLite refuses a host in a URI, so the host of a Windows share becomes part of the path."""
-    rest = path.as_uri().removeprefix("file://")
-    return f"file://{rest}" if rest.startswith("/") else f"file:////{rest}"
+    rest = quote(os.fsencode(path.as_posix()), safe="/:")
+    return f"file://{rest}" if rest.startswith("/") else f"file:///{rest}"
 
 
 def _explain(error: sqlite3.DatabaseError, path: Path) -> Exception:
