@@ -1,8 +1,7 @@
 """The work on pixels that workers share. A bad file gives a value, not an error."""
 
-import hashlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, groupby
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,9 +12,9 @@ from ..audit import ImageTraits
 from ..io import FrameDetails, ImageReadError, NotAnImageError, Picture, path_of, read_pictures
 from ..utils.batches import map_batches
 from ._recipe import Recipe
-from ._stamps import digest_of
+from ._stamps import digest_of, pixel_hash
 
-_PIXEL_BYTES = 2**23  # What one worker decodes before it describes.
+_PIXEL_BYTES = 2**24  # What one worker decodes before it describes.
 
 
 class Problem(NamedTuple):
@@ -50,10 +49,15 @@ class Describer:
     """Turns a batch of tasks into a ``Described`` or a ``Problem`` for each, decoding each once."""
 
     steps: Any  # None describes nothing.
+    hash_name: str
+    window: tuple[float, float] | None  # The retriever's, which traits must share.
     regions: bool = False
     encode: Any = None  # A function from descriptions to vectors, which then take their place.
     unit: str | None = None
-    window: tuple[float, float] | None = None  # The retriever's, which traits must share.
+
+    @classmethod
+    def of(cls, recipe: Recipe, **options: Any) -> "Describer":
+        return replace(cls(recipe.describe, recipe.hash_name, recipe.window), **options)
 
     def __call__(self, tasks: Sequence[Task]) -> list[Described | Problem]:
         fresh = self._read([task for task in tasks if task.done is None])
@@ -112,7 +116,7 @@ class Describer:
             from ._regions import describe_regions
 
             regions = describe_regions(picture)
-        hashed = pixel_hash(picture.pixels)
+        hashed = pixel_hash(picture.pixels, self.hash_name)
         return Described(description, picture.details, hashed, traits, regions, digest)
 
 
@@ -121,14 +125,8 @@ def describe_items(
 ) -> list[Described | Problem]:
     """Describe queries, with their traits."""
     tasks = [Task(item, traits=True) for item in items]
-    describer = Describer(recipe.describe, unit=unit, window=recipe.window)
+    describer = Describer.of(recipe, unit=unit)
     return list(chain.from_iterable(map_batches(describer, tasks, n_jobs=n_jobs)))
-
-
-def pixel_hash(pixels: np.ndarray) -> bytes:
-    digest = hashlib.sha256(f"{pixels.dtype.str}{pixels.shape}".encode())
-    digest.update(np.ascontiguousarray(pixels).data)
-    return digest.digest()[:16]
 
 
 def _is_finite(description: np.ndarray) -> bool:

@@ -19,6 +19,7 @@ from ..neighbors import METRICS, HistogramIntersectionNeighbors, prepare
 from ..utils.steps import chain, is_estimator, learns_from_labels, leaves, split_at_learning
 from ..utils.validation import check_choice
 from ._model import NotStorableError, dump_model, load_model
+from ._stamps import PIXEL_HASH, hash_name_of
 from .store import Database, StoredModel, get_model, put_model
 
 _STEPS_IN_FULL = 6
@@ -52,6 +53,7 @@ class Recipe:
         self.trusted = {*trusted, *self.stored.foreign}
         # As the file has it, which another release may have written.
         self.identity = self.stored.text
+        self.hash_name = PIXEL_HASH
         self.external = False  # Whether the vectors were made elsewhere, so that no image is read.
 
     @classmethod
@@ -65,12 +67,14 @@ class Recipe:
         recipe = cls(_load(db, "recipe", trusted), trusted, pin=False)
         recipe.n_jobs, recipe.identity = -1, recipe_identity(db) or ""
         recipe.external = db.get("retriever") == _EXTERNAL
+        recipe.hash_name = hash_name_of(db)
         return recipe
 
     def write(self, db: Database) -> None:
         put_model(db, "recipe", self.stored)
         db.put("retriever", _EXTERNAL if self.external else str(self))
         db.put("retriever_name", self.name)
+        db.put("pixel_hash", self.hash_name)
         db.put("library_version", __version__)
 
     def as_held_by(self, db: Database) -> "Recipe | None":
@@ -80,6 +84,7 @@ class Recipe:
             for recipe in () if held.external else self._versions():
                 if recipe.stored.text == held.stored.text:
                     recipe.identity, recipe.n_jobs = held.identity, self.n_jobs
+                    recipe.hash_name = held.hash_name
                     return recipe
         return None
 

@@ -1,15 +1,19 @@
-"""Telling whether a file is the one that was indexed."""
+"""Telling whether a file or an array is the one that was indexed."""
 
+import hashlib
 import os
 from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import numpy as np
 import xxhash
 
-from .store import FileRow
+from .store import Database, FileRow
 
 _BLOCK_BYTES, _MOST_BLOCKS = 2**16, 256
+PIXEL_HASH = "xxh3_128"
+_HASHES: dict[str, Any] = {PIXEL_HASH: xxhash.xxh3_128, "sha256": hashlib.sha256}
 
 
 class Stamp(NamedTuple):
@@ -48,6 +52,17 @@ def digest_of(path: Path) -> bytes:
                 file.seek((size - _BLOCK_BYTES) * at // (_MOST_BLOCKS - 1))
                 digest.update(file.read(_BLOCK_BYTES))
     return digest.digest()
+
+
+def pixel_hash(pixels: np.ndarray, hash_name: str) -> bytes:
+    digest = _HASHES[hash_name](f"{pixels.dtype.str}{pixels.shape}".encode())
+    digest.update(np.ascontiguousarray(pixels).data)
+    return digest.digest()[:16]
+
+
+def hash_name_of(db: Database) -> str:
+    """An index that began in format 1 keeps its slower hash, as its arrays cannot be read again."""
+    return db.get("pixel_hash") or "sha256"
 
 
 def has_stamp(row: FileRow, stamp: Stamp) -> bool:

@@ -80,6 +80,9 @@ def forked_workers(task: Task, n_workers: int) -> Iterator[tuple[Task, Callable[
 def _serve(task: Task, connection: Connection, parent: int) -> None:
     gc.freeze()  # The parent's garbage, such as an open database, is not ours to close.
     follow_parent(parent)
+    # Once it has freed so large a block, glibc keeps freed memory, and the next batch need not
+    # fetch its pages from the system again.
+    bytes(31 << 20)
     with suppress(EOFError, ConnectionError):
         while True:
             argument = connection.recv()

@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 from sklearn_medcbir import ImageIndex
 from sklearn_medcbir.index.store import FORMAT_VERSION
 
-from .write import FAMILIES, HERE, index_answers, pipeline_answers, queries_for
+from .write import FAMILIES, HERE, PHANTOMS, index_answers, pipeline_answers, queries_for
 
 
 def stored(pattern):
@@ -50,3 +50,10 @@ def test_an_index_answers_keeps_its_details_and_can_grow(path, tmp_path):
 @stored(f"*@{sklearn.__version__}.joblib")
 def test_a_pipeline_answers_under_the_scikit_learn_that_saved_it(path):
     check(path, lambda queries: pipeline_answers(joblib.load(path), queries))
+
+
+@stored("lrp.idx")
+def test_a_stored_array_is_still_known_by_its_pixels(path, tmp_path):
+    index, [image] = ImageIndex.open(shutil.copy(path, tmp_path)), PHANTOMS.images[:1]
+    assert len(index.search([image], k=12)[0]) == 11
+    assert (index.update([image]).added, index.remove([image])) == (0, 1)

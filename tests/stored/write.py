@@ -36,6 +36,7 @@ FAMILIES = {
     "fused-colour": {"descriptor": "fused"},
     "hog-colour": {"descriptor": "hog"},
 }
+PHANTOMS = make_phantoms(n_patients=5, n_levels=3, n_slices=1, size=48)
 # Git keeps no times, so the files of the archive are given this one.
 MODIFIED = 1_700_000_000
 FILE_QUERIES = ("neck/phantom-01_001.dcm", "colour.png")
@@ -124,7 +125,7 @@ def store_archive(path, **options):
 
 
 def main(version):
-    data = make_phantoms(n_patients=5, n_levels=3, n_slices=1, size=48)
+    data = PHANTOMS
     labels, patients, folder = data.target[:12], data.groups[:12], HERE / f"format-{version}"
     folder.mkdir(exist_ok=True)
     if not (HERE / "archive").exists():

@@ -16,8 +16,9 @@ from ...io import (
     read_pictures,
 )
 from ...neighbors import probe_places
-from .._describe import Described, Problem, describe_items, pixel_hash
+from .._describe import Described, Problem, describe_items
 from .._recipe import Recipe
+from .._stamps import pixel_hash
 from ..store import ItemRow, find_items, read_vectors
 from ._own_patient import Identity
 from ._view import View
@@ -132,7 +133,7 @@ def read(recipe: Recipe, queries: list[Query], unit: str | None, n_jobs: int | N
     waiting = [query for query in queries if query.images and not query.described]
     for query in waiting:
         if query.region is not None:
-            _read_region(query, unit)
+            _read_region(query, unit, recipe.hash_name)
     pairs = [(q, image) for q in waiting if q.region is None for image in q.probed(q.images)]
     results = (
         describe_items(recipe, [image for _, image in pairs], n_jobs, unit=unit) if pairs else []
@@ -143,14 +144,14 @@ def read(recipe: Recipe, queries: list[Query], unit: str | None, n_jobs: int | N
         query.described.append(result)
 
 
-def _read_region(query: Query, unit: str | None) -> None:
+def _read_region(query: Query, unit: str | None, hash_name: str) -> None:
     """Read a box's unit and patient. Its frame is hashed, unless that may be a whole slide."""
     region = query.region
     needs_frame = unit is not None or path_of(region) is None
     [picture] = read_pictures([region.image if needs_frame else region], unit=unit)
     if needs_frame:
         query.region = Region(picture, region.box, shrink=region.shrink)
-    query.described = [Described(None, picture.details, pixel_hash(picture.pixels), None)]
+    query.described = [Described(None, picture.details, pixel_hash(picture.pixels, hash_name))]
 
 
 def _copies(view: View, hashes: set[Any]) -> list[ItemRow]:

@@ -13,8 +13,7 @@ from ...datasets import FileContents
 from ...io import Picture, reads_differently
 from ...utils.batches import map_batches
 from .. import store
-from .._describe import pixel_hash
-from .._stamps import Stamp, has_stamp, is_same_file, stamp_of
+from .._stamps import Stamp, has_stamp, is_same_file, pixel_hash, stamp_of
 from ..store import FORMAT_VERSION, Database, FileRow, ItemRow
 from ._work import Work, details_in
 
@@ -78,7 +77,7 @@ class Catalog:
 
     def look_at_arrays(self, pictures: Sequence[Picture]) -> list[int]:
         """The file id of each array. An array is known by its pixels and its copy number."""
-        keys = _array_keys(pictures)
+        keys = _array_keys(pictures, self.work.recipe.hash_name)
         known = {row.path: row for row in store.find_files(self.db, "path", keys)}
         for item in store.find_items(self.db, "file", [row.id for row in known.values()]):
             self.items[item.file].append(item)
@@ -191,11 +190,11 @@ def _with_contents(row: FileRow, found: FileContents, in_folder: bool) -> FileRo
     )
 
 
-def _array_keys(pictures: Iterable[Picture]) -> list[bytes]:
+def _array_keys(pictures: Iterable[Picture], hash_name: str) -> list[bytes]:
     """What stands for the path of each array: its pixel hash, and which copy of those pixels."""
     keys, copies = [], Counter[bytes]()
     for picture in pictures:
-        digest = pixel_hash(picture.pixels)
+        digest = pixel_hash(picture.pixels, hash_name)
         keys.append(digest + copies[digest].to_bytes(4))
         copies[digest] += 1
     return keys

@@ -23,9 +23,7 @@ class Drafts:
 
     def __init__(self, work: Work) -> None:
         self.work = work
-        self.describer = Describer(
-            work.recipe.describe, bool(work.db.get("regions")), window=work.recipe.window
-        )
+        self.describer = Describer.of(work.recipe, regions=bool(work.db.get("regions")))
         self.results: dict[str, Described | Problem] = {}
         self._on_disk = set(DRAFTS.ids(work.db))
         self._began = time.monotonic()

@@ -86,7 +86,7 @@ def _typicality_from_files(work: Work, rows: list[ItemRow]) -> Typicality | None
     files = {file.id: file for file in store.find_files(work.db, "id", {row.file for row in rows})}
     images = [work.image_of(row, files[row.file]) for row in rows]
     tasks = [Task(image, traits=True) for image in images if image is not None]
-    describer = Describer(None, window=work.recipe.window)
+    describer = Describer.of(work.recipe, steps=None)
     batches = work.spread("Looking at indexed images", describer, tasks)
     traits = [each.traits for _, batch in batches for each in batch if isinstance(each, Described)]
     return Typicality().fit(traits) if traits else None

@@ -6,8 +6,8 @@ from typing import Any
 
 from ...io import Frame, Region, locate, read_pictures
 from .. import store
-from .._describe import pixel_hash
 from .._roots import Roots
+from .._stamps import hash_name_of, pixel_hash
 from ..store import FileRow
 from ._catalog import erase_files, erase_items
 from ._fit import forget_model
@@ -56,6 +56,7 @@ def _files_of(roots: Roots, image: Any) -> list[FileRow]:
         file = roots.find(path)
         return [file] if file else roots.files_under(roots.absolute_folder(path))
     [picture] = read_pictures([image])
-    copies = store.find_items(roots.db, "pixel_hash", [pixel_hash(picture.pixels)], ["file"])
+    hashed = pixel_hash(picture.pixels, hash_name_of(roots.db))
+    copies = store.find_items(roots.db, "pixel_hash", [hashed], ["file"])
     files = store.find_files(roots.db, "id", [file for (file,) in copies])
     return [file for file in files if file.root is None]

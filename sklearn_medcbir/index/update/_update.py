@@ -152,7 +152,8 @@ def _add_missing_region_maps(work: Work) -> None:
     ids = {id for (id,) in store.all_items(db, ["id"])} - set(store.REGION_MAPS.ids(db))
     entries = _readable_entries(work, store.find_items(db, "id", sorted(ids)))
     tasks = [Task(image) for _, image in entries]
-    for places, results in work.spread("Mapping regions", Describer(None, regions=True), tasks):
+    describer = Describer.of(work.recipe, steps=None, regions=True)
+    for places, results in work.spread("Mapping regions", describer, tasks):
         pairs = zip(entries[places], results, strict=True)
         good = {entry.row.id: each for entry, each in pairs if isinstance(each, Described)}
         store_region_maps(work, list(good), list(good.values()))
