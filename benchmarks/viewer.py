@@ -1,7 +1,7 @@
 """How long the viewer's user waits, and how the server bears several clients at once.
 
 Run ``python -m benchmarks.viewer``. It needs the viewer extra, Playwright, and Chromium on PATH.
-The index has random vectors for volumes of phantoms, unless ``--index`` names another.
+The index has copies of a NIfTI volume of phantoms, unless ``--index`` names another.
 """
 
 import argparse
@@ -24,7 +24,7 @@ from playwright.sync_api import sync_playwright
 
 from sklearn_medcbir import ImageIndex
 from sklearn_medcbir.datasets import make_phantoms
-from sklearn_medcbir.io import Frame
+from sklearn_medcbir.index import store
 
 from ._timing import duration, print_table
 
@@ -37,7 +37,7 @@ window.shown = (selector) => new Promise((done) => {
         const all = [...document.querySelectorAll(selector)];
         const inView = all.filter((card) => card.getBoundingClientRect().top < innerHeight);
         const isBusy = document.querySelector("#workspace:not([hidden]) [aria-busy=true]");
-        const isDrawn = inView.every((card) => card.querySelector(".thumbnail:not(.loading)"));
+        const isDrawn = inView.every((card) => card.querySelector(".thumbnail:not(.loading) img"));
         if (all.length && isDrawn && !isBusy) done(performance.now());
         else requestAnimationFrame(look);
     };
@@ -60,15 +60,25 @@ def make_index(folder: Path, n_frames: int, size: int) -> Path:
     paths = [folder / "scans" / f"{at:05}.nii" for at in range(n_frames // SLICES)]
     for path in paths:
         os.link(folder / "volume.nii", path)
-    frames = [Frame(path, frame) for path in paths for frame in range(SLICES)]
-    vectors = np.random.default_rng(0).standard_normal((len(frames), 256), np.float32)
-    return ImageIndex.from_vectors(
-        folder / "scans.idx",
-        vectors,
-        frames,
-        labels=[f"label {at // SLICES % 7}" for at in range(len(frames))],
-        patients=[frame.path.stem for frame in frames],
-    ).path
+    # One volume is indexed for real. The others get its rows, and vectors near its own.
+    index = ImageIndex.build(folder / "scans.idx", paths[:1], labels=["label 0"])
+    vectors, random = index.vectors(), np.random.default_rng(0)
+    with store.writing(index.path) as db:
+        rows, [file] = sorted(store.all_items(db)), store.find_files(db, "id", [1])
+        for at, path in enumerate(paths[1:], 1):
+            ids, [id] = store.new_item_ids(db, SLICES), store.new_file_ids(db, 1)
+            store.put_files(db, [file._replace(id=id, path=os.fsencode(path.name))])
+            own = {"file": id, "stack": id, "label": f"label {at % 7}"}
+            own |= dict.fromkeys(("patient", "given_patient"), path.stem)
+            copies = zip(rows, ids, strict=True)
+            store.add_items(
+                db,
+                [row._replace(id=new, pixel_hash=random.bytes(16), **own) for row, new in copies],
+            )
+            moved = vectors + random.normal(0, 0.03, vectors.shape)
+            store.VECTORS.put(db, ids, moved, np.ones(SLICES, bool))
+        db.save(finished=True)
+    return index.path
 
 
 def time_page(link: str, labels: list[str]) -> list[list[str]]:

@@ -1,6 +1,6 @@
 """The functions that read images."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby
 from typing import Any, BinaryIO
 
@@ -133,11 +133,12 @@ def read_numbered(images: Iterable[tuple[int, Any]], unit: str | None = None) ->
         in_file = [image for _, image in run]
         has_regions = any(isinstance(image, Region) for image in in_file)
         with open_reader(path, keep=has_regions) as (reader, file):
+            read = reader.picture_without_unit if unit == "relative" else reader.picture
             for image in in_file:
                 if isinstance(image, Region):
-                    picture = _read_region(reader, file, image)
+                    picture = _read_region(reader, file, image, read)
                 else:
-                    picture = reader.picture(file, _frame_number(image, reader))
+                    picture = read(file, _frame_number(image, reader))
                 yield in_unit(picture, unit, "its values")
 
 
@@ -167,14 +168,16 @@ def details_of(images: Iterable[Any]) -> list[FrameDetails]:
     return details
 
 
-def _read_region(reader: Reader, file: BinaryIO, region: Region) -> Picture:
+def _read_region(
+    reader: Reader, file: BinaryIO, region: Region, read: Callable[[BinaryIO, int], Picture]
+) -> Picture:
     index = _frame_number(region.image, reader)
     check_inside(region.box, reader.details(index).shape)
     if part := reader.part(file, index, region):
         return part
-    if (whole := _whole_frames.get((reader, index))) is None:
-        whole = reader.picture(file, index)
-        _whole_frames.put((reader, index), whole, max(whole.pixels.nbytes, 16 << 20))
+    if (whole := _whole_frames.get((read, index))) is None:
+        whole = read(file, index)
+        _whole_frames.put((read, index), whole, max(whole.pixels.nbytes, 16 << 20))
     return cut(whole, region)
 
 

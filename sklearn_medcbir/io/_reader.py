@@ -46,6 +46,10 @@ class Reader(ABC):
     def picture(self, file: BinaryIO, index: int) -> Picture:
         """Decode a frame into an array that the caller owns."""
 
+    def picture_without_unit(self, file: BinaryIO, index: int) -> Picture:
+        """As ``picture``, but its unit may be wrong, since finding that can take long."""
+        return self.picture(file, index)
+
     def part(self, file: BinaryIO, index: int, region: Region) -> Picture | None:
         """Decode only a region of a frame, or give None if the whole frame must be decoded."""
         return None

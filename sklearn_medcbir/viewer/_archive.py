@@ -1,13 +1,15 @@
 """An index as the API shows it: its state, its items, and the values that it can be filtered by."""
 
 import math
+from contextlib import suppress
+from dataclasses import replace
 from hashlib import sha256
 from itertools import islice
 from typing import Any
 
 from .. import __version__
 from ..index import ImageIndex, Item
-from ..io import FrameDetails
+from ..io import FrameDetails, ImageReadError, details_of
 from . import _schema as schema
 from ._problems import Problem
 
@@ -31,11 +33,20 @@ def describe_archive(index: ImageIndex, upload_limit: int) -> schema.Info:
 
 def find_item(index: ImageIndex, id: int) -> Item:
     try:
-        return index.item(id)
+        return _with_header(index.item(id))
     except KeyError:
         raise Problem(
             "missing", f"The index has no image {id}. It may have been removed."
         ) from None
+
+
+def _with_header(item: Item) -> Item:
+    """An index of vectors from elsewhere has never opened its files, so it lacks their shapes."""
+    if item.shape is None and item.image is not None:
+        with suppress(ImageReadError):
+            [details] = details_of([item.image])
+            return replace(item, shape=details.shape, spacing=details.spacing, unit=details.unit)
+    return item
 
 
 def frame_fields(frame: Item | FrameDetails) -> dict[str, Any]:
@@ -46,6 +57,7 @@ def frame_fields(frame: Item | FrameDetails) -> dict[str, Any]:
 
 def item_fields(item: Item) -> dict[str, Any]:
     """The fields of `schema.Item`."""
+    item = _with_header(item)
     labels = item.label if isinstance(item.label, tuple) else [item.label]
     name = item.path.name if item.path else f"Image {item.item + 1}"
     return frame_fields(item) | {

@@ -2,6 +2,7 @@
 
 import os
 from base64 import b64encode
+from dataclasses import replace
 from io import BytesIO
 
 import numpy as np
@@ -39,8 +40,7 @@ def read_pixels(index: ImageIndex, item: Item, box: Box | None, shrink: int) -> 
     if region.shape[0] * region.shape[1] > MOST_PIXELS:
         reason = f"An answer holds up to {MOST_PIXELS:,} pixels. Give a box, or a larger shrink."
         raise Problem("invalid", reason)
-    [picture] = read_pictures([region])
-    return encode_pixels(picture)
+    return encode_pixels(_read(item, region))
 
 
 class Thumbnails:
@@ -54,10 +54,18 @@ class Thumbnails:
         frame, whole = frame_of(self._index, item)
         key = item.id, item.pixel_hash, box, window
         if (jpeg := self._recent.get(key)) is None:
-            [picture] = read_pictures([shrunk_to(_THUMBNAIL_SIDE, frame, box or whole)])
+            picture = _read(item, shrunk_to(_THUMBNAIL_SIDE, frame, box or whole))
             jpeg = _as_jpeg(picture, *window or display_window(picture))
             self._recent.put(key, jpeg, len(jpeg) + _ENTRY_BYTES)
         return jpeg
+
+
+def _read(item: Item, region: Region) -> Picture:
+    """The index knows the unit of what it has read, which spares a pass through a whole volume."""
+    if item.pixel_hash is None:
+        return next(read_pictures([region]))
+    [picture] = read_pictures([region], unit="relative")
+    return Picture(picture.pixels, replace(picture.details, unit=item.unit))
 
 
 def shrunk_to(side: int, frame: Frame, box: Box) -> Region:

@@ -10,7 +10,7 @@ import tifffile
 from numpy.testing import assert_array_equal
 from pydicom import uid
 
-from sklearn_medcbir.io import Frame, ImageReadError, read_pictures
+from sklearn_medcbir.io import Frame, ImageReadError, Region, read_pictures
 
 from .files import dicom, noise, save, save_nifti
 
@@ -87,3 +87,12 @@ def test_a_volume_needs_a_frame_that_it_has(path):
         list(read_pictures([path]))
     with pytest.raises(ImageReadError, match="no frame 4"):
         read_frame(path, 4)
+
+
+def test_a_frame_that_was_read_in_a_stated_unit_keeps_its_own_afterwards(tmp_path):
+    WRITERS["plain.nii"](np.full((3, 16, 16), -1000, np.int16), path := tmp_path / "plain.nii")
+    for image in (Frame(path, 1), Region(Frame(path, 1), (0, 0, 8, 8))):
+        units = [
+            next(read_pictures([image], unit=unit)).details.unit for unit in ("relative", None)
+        ]
+        assert units == ["relative", "hu"]

@@ -225,3 +225,13 @@ def test_clients_at_once_get_their_own_answers(client, scans):
     ids = [row["id"] for row in scans.records()][:16]
     with ThreadPoolExecutor(8) as pool:
         assert list(pool.map(work, ids)) == list(map(work, ids))
+
+
+def test_vectors_from_elsewhere_show_the_images_that_they_describe(serve, scans, tmp_path):
+    items = scans.items([1, 2])
+    index = ImageIndex.from_vectors(tmp_path / "x.idx", np.eye(2), [item.path for item in items])
+    client = serve(index)
+    assert client.get("/api/cards").json()["cards"][0]["item"]["shape"] == list(items[0].shape)
+    assert (
+        client.get("/api/items/1/pixels").json() == serve(scans).get("/api/items/1/pixels").json()
+    )

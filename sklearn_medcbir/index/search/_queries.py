@@ -77,9 +77,9 @@ class Query:
         """Find the query among the indexed items, and give it its vectors."""
         if self.images:
             self._find_self(view)
-        else:
-            if view.rows(self.ids) != self.rows:
-                raise ValueError(f"The index has just changed {self.name}. Search again.")
+        elif view.rows(self.ids) != self.rows:
+            raise ValueError(f"The index has just changed {self.name}. Search again.")
+        elif not self.is_mark:  # These tell a query's patient, and that of a mark plays no part.
             self.neighbours = find_items(view.db, "file", {row.file for row in self.rows})
             self.copies = _copies(view, {row.pixel_hash for row in self.probed(self.rows)})
         if self.described:
@@ -123,8 +123,9 @@ class Query:
         """The items that would give this query or mark back, in a search of that kind."""
         if search.is_scan:
             rows = self.rows or self.neighbours
+            files = {row.file for row in rows if row.series is None}
             series = find_items(view.db, "series", {row.series for row in rows}, ["id"])
-            return {id for (id,) in series} | {r.id for r in self.neighbours if r.series is None}
+            return {id for (id,) in series + find_items(view.db, "file", files, ["id"])}
         return set(self.ids)
 
 

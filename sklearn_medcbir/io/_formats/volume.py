@@ -101,8 +101,20 @@ class VolumeReader(Reader):
         return self._directions
 
     def picture(self, file: BinaryIO, index: int) -> Picture:
-        if (stored := _slices.get((self._identity, index))) is None:
-            stored = self._read_ahead(file, index)
+        return self._picture(file, index, needs_pass=self._compressed or self._may_be_ct)
+
+    def picture_without_unit(self, file: BinaryIO, index: int) -> Picture:
+        return self._picture(file, index, needs_pass=self._compressed)
+
+    @property
+    def _may_be_ct(self) -> bool:
+        signed = self._voxel.base.kind != "u" or min(self._slope, self._intercept) < 0
+        return signed and not self._voxel.shape
+
+    def _picture(self, file: BinaryIO, index: int, *, needs_pass: bool) -> Picture:
+        first_pass = needs_pass and not self._passed
+        if first_pass or (stored := _slices.get((self._identity, index))) is None:
+            stored = self._read_ahead(file, index, first_pass)
         return Picture(self._values(stored), replace(self.details(index), unit=self._unit))
 
     def _values(self, stored: np.ndarray) -> np.ndarray:
@@ -111,12 +123,9 @@ class VolumeReader(Reader):
             values = rescale(values, self._slope, self._intercept)
         return finish_values(values)
 
-    def _read_ahead(self, file: BinaryIO, index: int) -> np.ndarray:
+    def _read_ahead(self, file: BinaryIO, index: int, first_pass: bool) -> np.ndarray:
         """Read a slice, and keep those around it. The first pass also finds the unit."""
-        signed = self._voxel.base.kind != "u" or min(self._slope, self._intercept) < 0
-        may_be_ct = signed and not self._voxel.shape
-        first_pass = not self._passed and (self._compressed or may_be_ct)
-        tally = UnitTally() if first_pass and may_be_ct else None
+        tally = UnitTally() if first_pass and self._may_be_ct else None
         start, stop, planes = self._slab_around(index, first_pass)
         slab = np.empty((stop - start, *self._frame_shape, *self._voxel.shape), self._voxel.base)
         at = planes.start
@@ -129,7 +138,7 @@ class VolumeReader(Reader):
             at += len(chunk)
         if tally:
             self._unit = tally.unit
-        self._passed = True
+        self._passed |= first_pass
         if self.n_frames > 1:
             for number, stored in enumerate(slab, start):
                 _slices.put((self._identity, number), stored, max(stored.nbytes, 4096))
