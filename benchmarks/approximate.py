@@ -55,7 +55,8 @@ def build_beside_faiss(n: int, path: Path, queries: np.ndarray) -> tuple[float, 
     vectors = faiss.rev_swig_ptr(flat.get_xb(), n * WIDTH).reshape(n, WIDTH)
     for start, block in zip(range(0, n, _BLOCK), make_vectors(n, 1), strict=True):
         vectors[start : start + _BLOCK] = block
-    [peer] = best_times(partial(flat.search, queries[:1], K), cores=2)
+    # A second core can slow faiss down on one query, so it gets the better of the two.
+    peer = min(best_times(partial(flat.search, queries[:1], K), cores=c)[0] for c in (1, 2))
     return time_once(partial(build, path, vectors)), peer, flat.search(queries, K)[1]
 
 
