@@ -126,7 +126,7 @@ class Recipe:
     def learns(self) -> bool:
         return self.encode != "passthrough"
 
-    @property
+    @cached_property
     def supervised(self) -> bool:
         return self.learns and learns_from_labels(self.encode)
 
