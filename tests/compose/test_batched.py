@@ -121,7 +121,9 @@ def test_an_error_stops_the_other_workers():
 
 
 def blas_threads():
-    return max(pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas")
+    """Of NumPy and SciPy. faiss brings a BLAS of its own, which describing never calls."""
+    pools = (pool for pool in threadpool_info() if "faiss" not in pool["filepath"])
+    return max(pool["num_threads"] for pool in pools if pool["user_api"] == "blas")
 
 
 def test_workers_use_one_core_each_and_leave_blas_as_it_was():
