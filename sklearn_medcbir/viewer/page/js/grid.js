@@ -35,7 +35,9 @@ export function showGrid(filters, { reload = false } = {}) {
     fill(sheet);
     fill(byId("grid-state"), notice("waiting", "Loading the archive"));
   }
-  wantsFocus = isSame && document.activeElement === document.body;
+  // An element that has just been hidden keeps the focus until the next drawing.
+  const holder = document.activeElement;
+  wantsFocus = isSame && (holder === document.body || !holder.checkVisibility());
   scrollTo(offset);
 }
 
