@@ -18,7 +18,7 @@ from ._blocks import BlockSelector, BlockUnion
 
 FUSED_SIZE = 128
 _FOCUS = 0.25
-# Pooled over orientation, six retrieve as well as eight, in two thirds of the time. Four do not.
+# Pooled over orientation, six retrieve as well as eight, in two thirds of the time.
 _ANGLES = 6
 _WEIGHTS = {"texture": 1.0, "layout": 0.7, "intensity": 0.6, "deep": 1.1}
 

@@ -135,7 +135,7 @@ class Recipe:
         """A user's class may not pickle, and a network must not be loaded once for each core."""
         return not (self.stored.foreign or self._networks)
 
-    @property
+    @cached_property
     def mixes_units(self) -> bool:
         """Whether the loader brings Hounsfield units and other values to one scale."""
         return all(
@@ -143,7 +143,7 @@ class Recipe:
             for step in self._loaders()
         )
 
-    @property
+    @cached_property
     def window(self) -> tuple[float, float] | None:
         """The window through which CT becomes an 8-bit picture."""
         return self._loaders()[0].window
