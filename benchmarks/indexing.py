@@ -57,7 +57,8 @@ def without_avx512() -> dict[str, str]:
 
 def medcbir(checkout: Path, *arguments: object, cores: int, cwd: Path, **settings: str) -> float:
     """The seconds that a checkout's command takes on so many cores, from start to end."""
-    inherited = {name: value for name, value in os.environ.items() if "NUM_THREADS" not in name}
+    unwanted = ("NUM_THREADS", "PYTHONDONTWRITEBYTECODE")  # An installed package has its bytecode.
+    inherited = {name: value for name, value in os.environ.items() if not name.endswith(unwanted)}
     allowed = sorted(os.sched_getaffinity(0))[:cores]
     return time_once(
         lambda: subprocess.run(

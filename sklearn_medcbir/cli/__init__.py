@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 
 import typer
 
@@ -40,4 +41,6 @@ def main() -> None:
     # quarter of a search's time.
     gc.set_threshold(10_000)
     atexit.register(gc.freeze)
+    # Idle BLAS threads would spin for a tenth of a second after each import and each fork.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
     app()

@@ -2,11 +2,12 @@
 
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from typing import Annotated, Any
 
 from typer import Exit, Option
 
+from .. import index as api  # Its names load on first use.
 from . import _options as options
 from ._output import (
     SOME_FILES_FAILED,
@@ -62,8 +63,6 @@ def index(
     Run it again to add new and changed files, forget deleted ones, or carry on after a stop. The
     index remembers its options, so a later run needs none.
     """
-    from ..index import count_if_settled
-
     asked: dict[str, Any] = {
         "columns": options.columns_from(column),
         "exclude": exclude or None,
@@ -73,24 +72,22 @@ def index(
         "regions": regions,
         "approximate": approximate,
     }
-    chosen = None
-    if retriever or supervised or intensity or window:
-        chosen = options.retriever_from(
-            retriever, supervised=supervised, intensity=intensity, window=window
-        )
-    elif all(value is None or value is False for value in asked.values()) and (
-        n_images := count_if_settled(index, folder, labels)
-    ):
+    choices = {"supervised": supervised, "intensity": intensity, "window": window}
+    is_chosen = bool(retriever) or any(choices.values())
+    is_plain = not is_chosen and all(value is None or value is False for value in asked.values())
+    if is_plain and index.exists() and (n_images := api.count_if_settled(index, folder, labels)):
         show(f"{index} holds {count(n_images, 'image')}. Nothing has changed.")
         return
 
-    from ..index import ImageIndex, UpdateWarning
-
-    warnings.simplefilter("ignore", UpdateWarning)  # The whole report is printed.
-    with _cluster(scheduler) if scheduler else nullcontext(), progress() as advance:
-        built: Any = ImageIndex.build(
-            index, folder, chosen, labels=labels, n_jobs=jobs, progress=advance, **asked
-        )
+    reads_all_headers = not (index.exists() or exclude or tile or scheduler)
+    with ExitStack() as stack:
+        images = stack.enter_context(api.head_start(folder, jobs)) if reads_all_headers else folder
+        chosen = options.retriever_from(retriever, **choices) if is_chosen else None
+        warnings.simplefilter("ignore", api.UpdateWarning)  # The whole report is printed.
+        if scheduler:
+            stack.enter_context(_cluster(scheduler))
+        asked |= {"labels": labels, "n_jobs": jobs, "progress": stack.enter_context(progress())}
+        built: Any = api.ImageIndex.build(index, images, chosen, **asked)
     report = built.report
     if report.label_source:
         say(f"Labels come from {report.label_source}.")
@@ -126,9 +123,7 @@ def _cluster(address: str) -> Iterator[None]:
 
 def info(index: options.Index, as_json: options.Json = False) -> None:
     """Say what an index holds."""
-    from ..index import describe_index
-
-    facts = describe_index(index)
+    facts = api.describe_index(index)
     if as_json:
         show_json(facts)
         return

@@ -12,7 +12,7 @@ from scipy.sparse import issparse
 from sklearn.base import BaseEstimator
 from sklearn.pipeline import FeatureUnion
 
-from ..io import Region, path_of
+from ..io import Picture, Region, path_of
 from ..utils.batches import stop_if_unwanted
 from ..utils.steps import chain, is_placeholder
 
@@ -31,6 +31,8 @@ def _bytes_in(value: Any) -> int:
         return value.nbytes
     if isinstance(value, list | tuple | np.ndarray):
         return sum(map(_bytes_in, value))
+    if isinstance(value, Picture):
+        return value.pixels.nbytes
     if isinstance(value, Region):  # Not the image that it lies in.
         return 4 * math.prod(value.shape)
     if is_dataclass(value):

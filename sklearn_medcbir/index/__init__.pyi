@@ -1,3 +1,4 @@
+from ._head_start import head_start as head_start
 from ._index import ImageIndex as ImageIndex
 from ._info import describe_index as describe_index
 from ._report import Report as Report

@@ -67,7 +67,7 @@ class Approximate:
     ) -> np.ndarray:
         held = self.codes if among is None else CellCodes(self.cell_map)
         cells, count = [], 0
-        for cell in map(int, self.cell_map.cells_by_distance(query)):
+        for cell in self.cell_map.cells_by_distance(query):
             if cell not in held.sizes:
                 parts = store.read_cell(db, cell, len(query))
                 held.hold(cell, parts if among is None else [_among(among, *x) for x in parts])
@@ -220,7 +220,8 @@ class _Trials:
         """The cheapest search that finds enough. None if only an exact one does."""
         needed = []
         for query, nearest in zip(self.queries[::2], self.nearest[::2], strict=True):
-            order, read_before = cell_map.cells_by_distance(query), np.empty_like(sizes)
+            order = np.fromiter(cell_map.cells_by_distance(query), np.int64)
+            read_before = np.empty_like(sizes)
             read_before[order] = sizes[order].cumsum() - sizes[order]
             needed.append(read_before[store.CELL_OF_ITEM.look_up(db, nearest)] + 1)
         n_codes = max(np.quantile(needed, _SHARE_IN_REACH), _FEWEST_CELLS_READ * sizes.mean())

@@ -14,7 +14,7 @@ from ._items import as_list, locate
 from ._read import read_numbered
 from ._resize import resize
 from ._types import Picture
-from ._values import to_grey, with_channels
+from ._values import to_grey
 
 
 @public
@@ -129,7 +129,9 @@ class ImageLoader(ArrayOutputMixin, StatelessTransformer):
             image /= (high - low) or 1
             np.clip(image, 0, 1, out=image)
         if self.color and image.ndim == 2:
-            return np.repeat(with_channels(image), 3, axis=2)
+            colored = np.empty((*image.shape, 3), np.float32)
+            colored[..., 0] = colored[..., 1] = colored[..., 2] = image  # Twice as fast as repeat.
+            return colored
         return image
 
 

@@ -11,6 +11,8 @@ from ._types import FrameDetails, Picture
 
 _COMPILED_FOR = tuple(map(np.dtype, (np.uint8, np.int16, np.uint16, np.float32)))
 _LONG_ROW = 1 << 15
+# Rows that lie a power of two apart share a set of the cache, and take four times as long to turn.
+_SPARE_COLUMNS = 16
 _LARGEST = float(np.finfo(np.float32).max)
 
 
@@ -50,9 +52,9 @@ def resize(
         dtype = pixels.dtype if pixels.dtype in _COMPILED_FOR else np.float32
         rows = np.ascontiguousarray(pixels, dtype).reshape(len(pixels), -1)
         rows.flags.writeable = False  # Numba would compile again for input that is read-only.
-        out = np.empty((length, rows.shape[1]), np.float32)
+        out = np.empty((length, rows.shape[1] + _SPARE_COLUMNS), np.float32)
         resample_rows(rows, *_taps(len(rows), length), low, high, out)
-        pixels = out.reshape(length, *pixels.shape[1:]).swapaxes(0, 1)
+        pixels = out[:, :-_SPARE_COLUMNS].reshape(length, *pixels.shape[1:]).swapaxes(0, 1)
     return pixels
 
 

@@ -14,15 +14,15 @@ def resample_rows(
     high: np.float32,
     out: np.ndarray,
 ) -> None:
-    """Make each row of ``out`` a weighted mean of rows of ``image``, clipped to the bounds."""
+    """Start each row of ``out`` with a weighted mean of clipped rows of ``image``."""
     for row in range(out.shape[0]):
         total, base = out[row], image[starts[row]]
         total[:] = 0
         # Summing differences from one row keeps a flat region exactly flat.
         for tap in range(1, weights.shape[1]):
             weight, line = weights[row, tap], image[starts[row] + tap]
-            for col in range(out.shape[1]):
+            for col in range(image.shape[1]):
                 value = min(max(np.float32(line[col]), low), high)
                 total[col] += weight * (value - min(max(np.float32(base[col]), low), high))
-        for col in range(out.shape[1]):
+        for col in range(image.shape[1]):
             total[col] += min(max(np.float32(base[col]), low), high)

@@ -5,6 +5,7 @@ takes a few hundred comparisons however many cells there are. A vector's code is
 """
 
 import threading
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -12,13 +13,14 @@ from typing import Any
 import numpy as np
 
 from ..utils.grouping import group_places
-from ..utils.parallel import one_blas_thread
 from ._distances import HISTOGRAM_METRICS
 
 # A centre of fewer vectors would say too much about one image.
 _FEWEST_MEMBERS = 4
 _GROUPS_TRIED = 3
 _ITERATIONS = 8
+# Ranking all cells of millions of vectors would take longer than searching the nearest.
+_CELLS_RANKED_FIRST = 2048
 # Codes leave this share of the sample's range free on each side, for later vectors.
 _SPARE_RANGE = 0.15
 
@@ -44,7 +46,7 @@ class CellMap:
 
     metric: str
     group_centres: np.ndarray  # (n_groups, d)
-    groups: np.ndarray  # (n_cells,): the group of each cell
+    groups: np.ndarray  # (n_cells,): the group of each cell, in rising order
     centres: np.ndarray  # (n_cells, d)
     code_range: np.ndarray  # (2, d): the lowest and the highest value that a code can hold
 
@@ -75,11 +77,22 @@ class CellMap:
             cells[rows[closer]], least[rows[closer]] = own[nearest[closer]], distances[closer]
         return cells, CellCodes(self).encode(points)
 
-    def cells_by_distance(self, query: np.ndarray) -> np.ndarray:
-        """All cells, the nearest to a query first."""
+    def cells_by_distance(self, query: np.ndarray) -> Iterator[int]:
+        """All cells: those of the groups near a query and then the rest, each the nearest first."""
         [point] = _euclidean(query[None], self.metric)
-        with one_blas_thread():  # Waking a second thread takes longer than the product.
-            return np.argsort(self._half_squares - self._centred @ (point - self.centres[0]))
+        groups = np.argsort(np.square(self.group_centres - point).sum(axis=1))
+        edges, point = self._group_edges, point - self.centres[0]
+        n_near = np.diff(edges)[groups].cumsum().searchsorted(_CELLS_RANKED_FIRST) + 1
+        for part in filter(len, (groups[:n_near], groups[n_near:])):
+            spans = [(edges[group], edges[group + 1]) for group in part]
+            cells = np.concatenate([np.arange(*span) for span in spans])
+            products = np.concatenate([self._centred[start:stop] @ point for start, stop in spans])
+            yield from cells[np.argsort(self._half_squares[cells] - products)].tolist()
+
+    @cached_property
+    def _group_edges(self) -> list[int]:
+        """The first cell of each group, and last the number of cells."""
+        return self.groups.searchsorted(range(len(self.group_centres) + 1)).tolist()
 
     @cached_property
     def _centred(self) -> np.ndarray:

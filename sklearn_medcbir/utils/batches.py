@@ -39,6 +39,7 @@ def map_batches(
     n_jobs: int | None = None,
     batch_size: int | None = None,
     prefer: Literal["threads", "processes"] = "threads",
+    ahead: int = _AHEAD,
 ) -> Generator[Result, None, None]:
     """Call a function on batches of items in parallel, and yield one result a batch, in order.
 
@@ -63,6 +64,8 @@ def map_batches(
         with no other thread forks them at once. It first calls ``function`` on one item itself,
         so that they inherit what is imported and compiled. Elsewhere processes take seconds to
         start, so fewer than 4,096 items go to threads.
+    ahead : int, default=4
+        How many batches each worker on this machine may be ahead of the caller.
 
     Examples
     --------
@@ -71,6 +74,7 @@ def map_batches(
     [6, 22, 17]
     """
     check_n_jobs(n_jobs)
+    check_integer("ahead", ahead)
     check_choice("prefer", prefer, ("threads", "processes"))
     n_workers = count_workers(n_jobs)
     n_items = len(items) if isinstance(items, Sized) else _WORTH_STARTING
@@ -92,12 +96,12 @@ def map_batches(
     elif processes and can_fork():
         task(first_batches[0][:1])
         with forked_workers(task, len(first_batches)) as (run_in_worker, stop_workers):
-            yield from _in_threads(run_in_worker, batches, len(first_batches), stop_workers)
+            yield from _in_threads(run_in_worker, batches, len(first_batches), ahead, stop_workers)
     elif processes and n_items >= _WORTH_STARTING:
         options = {"max_nbytes": None, "initializer": follow_parent, "initargs": (os.getpid(),)}
         yield from _in_joblib(task, batches, n_workers, backend="loky", **options)
     elif local:
-        yield from _in_threads(task, batches, n_workers)
+        yield from _in_threads(task, batches, n_workers, ahead)
     else:
         yield from _in_joblib(task, batches, n_workers)
 
@@ -128,6 +132,7 @@ def _in_threads(
     task: Callable[[Any], Result],
     batches: Iterator[Any],
     n_threads: int,
+    ahead: int,
     interrupt: Callable[[], None] = lambda: None,
 ) -> Iterator[Result]:
     """In place of joblib's threads, which poll every 10 ms and run on after an error."""
@@ -138,7 +143,7 @@ def _in_threads(
         try:
             for batch in batches:
                 pending.append(pool.submit(task, batch))
-                if len(pending) > _AHEAD * n_threads:
+                if len(pending) > ahead * n_threads:
                     yield pending.popleft().result()
             while pending:
                 yield pending.popleft().result()

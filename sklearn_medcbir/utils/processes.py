@@ -1,6 +1,7 @@
 """Worker processes that start at once, and that never outlive their parent."""
 
 import gc
+import mmap
 import multiprocessing
 import os
 import signal
@@ -9,8 +10,10 @@ import threading
 import time
 import traceback
 import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
+from itertools import takewhile
 from multiprocessing.connection import Connection
 from queue import SimpleQueue
 from typing import Any
@@ -75,6 +78,25 @@ def forked_workers(task: Task, n_workers: int) -> Iterator[tuple[Task, Callable[
             worker.join()
         while not idle.empty():
             idle.get().close()
+
+
+@contextmanager
+def gathered_in_background(items: Iterable[Any]) -> Iterator[Callable[[], list[Any]]]:
+    """Have a forked worker run through ``items``. Give a function that ends it and has those."""
+    with ExitStack() as stack:
+        must_stop = stack.enter_context(mmap.mmap(-1, 1))  # A byte that both processes see.
+        thread = stack.enter_context(ThreadPoolExecutor(1))
+        wanted = takewhile(lambda _: not must_stop[0], items)
+        run, _ = stack.enter_context(forked_workers(lambda _: list(wanted), 1))
+        gathered = thread.submit(run, None)
+
+        def stop() -> list[Any]:
+            if not must_stop.closed:
+                must_stop[0] = 1
+            with stack:  # Later work can fork only once the thread has ended.
+                return gathered.result()
+
+        yield stop
 
 
 def _serve(task: Task, connection: Connection, parent: int) -> None:

@@ -12,7 +12,6 @@ from ...neighbors import (
     Screen,
     Steering,
     align_runs,
-    distance_matrix,
     make_screen,
     steer,
     top_k,
@@ -137,12 +136,14 @@ class Comparison:
 
     def whole_stacks(self, candidates: ItemTable, query: Query, allowed: np.ndarray) -> ItemTable:
         """All items of the stacks in which a scan's slices have the nearest candidates."""
-        rows, stacks = np.flatnonzero(allowed), candidates.field("stack")
-        distances = distance_matrix(query.vectors, candidates.vectors, self.metric, rows)
-        nearest = np.full((len(stacks.values), len(distances)), np.inf, np.float32)
-        np.minimum.at(nearest, stacks.codes[rows], distances.T)
-        best = np.argsort(nearest.mean(axis=1), kind="stable")[: 2 * self.k + _RUNS_TO_STEER]
-        chosen = find_items(self.view.db, "stack", [stacks.values[at] for at in best], ["id"])
+        runs = align_runs(
+            *(query.vectors, candidates.vectors, candidates.stacks(ordered=False)),
+            *(2 * self.k + _RUNS_TO_STEER, self.metric),
+            ordered=False,
+            allowed=allowed,
+        )
+        stacks = candidates.field("stack").at(np.array([run.best for run in runs], np.int64))
+        chosen = find_items(self.view.db, "stack", stacks, ["id"])
         return candidates.part([id for (id,) in chosen])
 
     def _steering(self, query: Query) -> Steering | None:

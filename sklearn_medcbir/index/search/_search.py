@@ -279,7 +279,7 @@ class _Search:
                 "common with it. Is it the same kind of image?"
             )
         changed: dict[int, Any] = {}
-        while more := self.view.changed_files([id for hit in hits for id in hit.run or [hit.id]]):
+        while more := self.view.changed_files(rows := self.view.rows(_ids_in(hits))):
             changed |= more
             if len(changed) > _MOST_CHANGED_FILES:
                 raise ValueError(
@@ -294,23 +294,8 @@ class _Search:
                 f"Left out of the matches: {count(len(changed), 'file')} that changed after "
                 f"indexing, such as {next(iter(changed.values()))}. Update the index."
             )
-        items = self.view.rows([hit.id for hit in hits])
-        matches = (
-            self._match(rank, *pair) for rank, pair in enumerate(zip(hits, items, strict=True), 1)
-        )
-        return Matches(matches, notes)
-
-    def _match(self, rank: int, hit: Hit, row: Any) -> Match:
-        [fields] = self.view.fields_of([row])
-        if hit.box is not None:
-            top, left, bottom, right = row.box or (0, 0, *row.shape)
-            box = np.rint(np.multiply(hit.box, row.shrink)) + (top, left) * 2
-            fields["box"] = tuple(np.minimum(box, (bottom, right) * 2).astype(int).tolist())
-        if hit.run is not None:
-            run = self.view.items(hit.run)
-            frames = dict.fromkeys(Frame(item.path, item.frame) for item in run if item.path)
-            fields |= {"ids": hit.run, "frames": tuple(frames)}
-        return Match(rank=rank, distance=hit.distance, **fields)
+        fields = {each["id"]: each for each in self.view.fields_of(rows)}
+        return Matches((_match(rank, hit, fields) for rank, hit in enumerate(hits, 1)), notes)
 
     def _is_unlike_the_index(self, query: Query) -> bool:
         if not query.described or query.rows or query.copies or query.region is not None:
@@ -341,6 +326,23 @@ class _Search:
                 f"because {query.name} holds {_UNITS[scope.unit]} and the two cannot be compared. "
                 f"If it does hold {_UNITS[other]}, say so with --unit {other} (unit= in Python)."
             )
+
+
+def _ids_in(hits: list[Hit]) -> set[int]:
+    return {id for hit in hits for id in (hit.id, *(hit.run or ()))}
+
+
+def _match(rank: int, hit: Hit, fields_by_id: dict[int, dict[str, Any]]) -> Match:
+    fields = dict(fields_by_id[hit.id])
+    if hit.box is not None:
+        top, left, bottom, right = fields["box"] or (0, 0, *fields["shape"])
+        box = np.rint(np.multiply(hit.box, fields["shrink"])) + (top, left) * 2
+        fields["box"] = tuple(np.minimum(box, (bottom, right) * 2).astype(int).tolist())
+    if hit.run is not None:
+        run = (fields_by_id[id] for id in hit.run)
+        frames = dict.fromkeys(Frame(each["path"], each["frame"]) for each in run if each["path"])
+        fields |= {"ids": hit.run, "frames": tuple(frames)}
+    return Match(rank=rank, distance=hit.distance, **fields)
 
 
 def _other(unit: str) -> str:

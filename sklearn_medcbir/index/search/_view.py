@@ -93,12 +93,11 @@ class View:
     def files_of(self, rows: Iterable[ItemRow]) -> list[FileRow]:
         return find_files(self.db, "id", {row.file for row in rows})
 
-    def changed_files(self, ids: Iterable[int]) -> dict[int, Path | None]:
+    def changed_files(self, rows: Iterable[ItemRow]) -> dict[int, Path | None]:
         """Those files of some items that now hold something else, with their paths."""
-        files = {file for (file,) in find_items(self.db, "id", list(ids), ["file"])}
         return {
             file.id: self.roots.path(file)
-            for file in find_files(self.db, "id", files)
+            for file in self.files_of(rows)
             if file.root is not None and self.roots.state(file) == "changed"
         }
 

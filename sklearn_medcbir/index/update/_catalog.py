@@ -13,6 +13,7 @@ from ...datasets import FileContents
 from ...io import Picture, reads_differently
 from ...utils.batches import map_batches
 from .. import store
+from .._head_start import StartedFolder
 from .._stamps import Stamp, has_stamp, is_same_file, pixel_hash, stamp_of
 from ..store import FORMAT_VERSION, Database, FileRow, ItemRow
 from ._work import Work, details_in
@@ -23,11 +24,13 @@ _SAID = ("frame", "box", "shrink", "label", "given_patient", "metadata", "n_tabl
 class Catalog:
     """The files of one source, each with its row and the items that the index has of it."""
 
-    def __init__(self, work: Work, *, forget_items: bool = False) -> None:
+    def __init__(
+        self, work: Work, *, forget_items: bool = False, started: StartedFolder | None = None
+    ) -> None:
         self.work, self.db, self.roots = work, work.db, work.roots
         self.ids: dict[Path, int] = {}
         self.items: dict[int, list[ItemRow]] = defaultdict(list)
-        self._forget_items = forget_items
+        self._forget_items, self._started = forget_items, started
         self._mount_depth = cache(_mount_depth)
 
     def look_at(
@@ -57,9 +60,7 @@ class Catalog:
                 contents[path] = found
 
         unknown = [path for path in stamps if path not in contents]
-        inspect_all = partial(_inspect_all, inspect)
-        for places, results in self.work.spread("Reading headers", inspect_all, unknown):
-            contents.update(zip(unknown[places], results, strict=True))
+        contents |= self._read_headers(inspect, {path: stamps[path] for path in unknown})
         stale = []
         for path in unknown:
             row, found = rows[path], contents[path]
@@ -98,6 +99,16 @@ class Catalog:
             except OSError as error:
                 self.work.report.failed[path] = f"{error.strerror}."
         return stamps
+
+    def _read_headers(
+        self, inspect: Callable[[Path], FileContents], stamps: dict[Path, Stamp]
+    ) -> dict[Path, FileContents]:
+        contents = self._started.take(inspect, stamps) if self._started else {}
+        unread = [path for path in stamps if path not in contents]
+        inspect_all = partial(_inspect_all, inspect)
+        for places, results in self.work.spread("Reading headers", inspect_all, unread):
+            contents.update(zip(unread[places], results, strict=True))
+        return contents
 
     def _find_rows(self, stamps: dict[Path, Stamp]) -> dict[Path, FileRow]:
         """The row of each known file, by any path that leads to it. A second row is erased."""

@@ -1,9 +1,11 @@
 """Fitting the retriever on a sample, and encoding an index again for a new model."""
 
+import math
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -18,8 +20,7 @@ from ._drafts import Drafts
 from ._work import Entry, Work
 
 _BATCH_SIZE = 32
-# While one process fits, each of the other workers describes up to so many more items.
-_AHEAD = 4 * _BATCH_SIZE
+_BATCHES_AHEAD = 24  # Of other items, which the workers describe while this process fits.
 
 
 def fit_next_model(work: Work, drafts: Drafts, entries: list[Entry]) -> bool:
@@ -46,14 +47,16 @@ def _describe_and_fit(
     missing = [e for e in sample if getattr(drafts.get(e.row), "traits", None) is None]
     if not missing:
         return _fit_on(work, drafts, sample)
-    n_ahead = _AHEAD * count_workers(work.n_jobs) * (count_workers(work.n_jobs) > 1)
+    n_workers = count_workers(work.n_jobs)
+    ahead = math.ceil(_BATCHES_AHEAD / n_workers)
+    n_ahead = ahead * n_workers * _BATCH_SIZE if n_workers > 1 else 0
     others = (entry for at, entry in enumerate(entries) if at not in places and not entry.row.id)
     todo = missing + [entry for entry, _ in zip(others, range(n_ahead), strict=False)]
     tasks = drafts.tasks(todo, [at < len(missing) for at in range(len(todo))])
-    size = _BATCH_SIZE if len(todo) > n_ahead else None
+    size = max(1, min(_BATCH_SIZE, len(todo) // (4 * n_workers)))
     model, stage = None, "Describing a sample"
-    batches = work.spread(stage, drafts.describer, tasks, batch_size=size, total=len(missing))
-    for done, results in batches:
+    options: Any = {"batch_size": size, "total": len(missing), "ahead": ahead}
+    for done, results in work.spread(stage, drafts.describer, tasks, **options):
         drafts.add(todo[done], results)
         if done.start < len(missing) <= done.stop:
             model = _fit_on(work, drafts, sample)

@@ -8,6 +8,7 @@ from typing import Any
 from ...datasets import Inventory, list_folder, make_inventory, tile_hint, walk_folder
 from ...io import locate
 from .. import store
+from .._head_start import StartedFolder
 from .._options import FolderOptions, Options, stored_cutting
 from .._settled import Settling
 from .._stamps import is_absent, is_same_file
@@ -40,7 +41,9 @@ def compare_folder(work: Work, given: Any, options: Options, settling: Settling)
             "cannot change. Leave them out, or give a new path."
         )
 
-    changes, catalog = Changes(is_of_folder=True), Catalog(work, forget_items=is_recut)
+    started = given if isinstance(given, StartedFolder) else None
+    catalog = Catalog(work, forget_items=is_recut, started=started)
+    changes = Changes(is_of_folder=True)
     parts = _parts(work, folder, options)
     for root, listed in parts.items():
         is_own = root == next(iter(parts))

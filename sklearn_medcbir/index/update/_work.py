@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 from ...io import Frame, FrameDetails, Region
 from ...utils.batches import map_batches
@@ -54,18 +54,19 @@ class Work:
         function: Callable[[Any], list[Any]],
         items: Sequence[Any],
         *,
-        batch_size: int | None = None,
         total: int | None = None,
+        **options: Any,
     ) -> Iterator[tuple[slice, list[Any]]]:
-        """Have workers apply a function to batches. Give each batch's places and its results."""
+        """Have workers apply a function to batches. Give each batch's places and its results.
+
+        The options are those of ``map_batches``.
+        """
         if not items:
             return
         total, done = total or len(items), 0
-        prefer: Literal["threads", "processes"]
-        prefer = "processes" if self.recipe.suits_processes else "threads"
+        options["prefer"] = "processes" if self.recipe.suits_processes else "threads"
         self.progress(stage, 0, total)
-        options: Any = {"n_jobs": self.n_jobs, "batch_size": batch_size, "prefer": prefer}
-        with closing(map_batches(function, items, **options)) as batches:
+        with closing(map_batches(function, items, n_jobs=self.n_jobs, **options)) as batches:
             for results in batches:
                 yield slice(done, done := done + len(results)), results
                 self.progress(stage, min(done, total), total)

@@ -1,0 +1,17 @@
+from ._contents import FileContents as FileContents
+from ._contents import Inspector as Inspector
+from ._folder import load_folder as load_folder
+from ._inventory import Inventory as Inventory
+from ._inventory import make_inventory as make_inventory
+from ._inventory import take_inventory as take_inventory
+from ._items import Item as Item
+from ._labels import FileLabels as FileLabels
+from ._labels import label_files as label_files
+from ._listing import Listing as Listing
+from ._listing import list_folder as list_folder
+from ._notes import tile_hint as tile_hint
+from ._patients import link_patients as link_patients
+from ._patients import patient_group as patient_group
+from ._phantoms import make_phantoms as make_phantoms
+from ._walk import walk_folder as walk_folder
+from ._write import write_phantoms as write_phantoms
