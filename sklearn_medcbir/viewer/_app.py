@@ -1,22 +1,21 @@
-"""The routes of the API, and the page's files."""
+"""The routes of the API."""
 
-import mimetypes
 import threading
-from pathlib import Path
+from base64 import b64encode
 from typing import Annotated, Any
 
-from fastapi import APIRouter, FastAPI, Form, Query, Response, Security, UploadFile
+from fastapi import APIRouter, Body, FastAPI, Form, Query, Response, Security, UploadFile
 from fastapi.exceptions import RequestValidationError
 from fastapi.security import HTTPBearer
-from fastapi.staticfiles import StaticFiles
 from pydantic import ValidationError
 
 from .. import __version__
 from ..index import ImageIndex
 from . import _archive as archive
 from . import _schema as schema
+from ._page import page_routes
 from ._pictures import Thumbnails, read_pixels
-from ._problems import answer_errors
+from ._problems import Problem, answer_errors
 from ._search import Format, search_index
 from ._uploads import UploadRoute, describe_files, uploaded_scan
 
@@ -32,6 +31,7 @@ _MATCHES: dict[str, Any] = {
     "response_model": schema.Matches,
     "responses": {200: {"content": {"text/csv": {}}}},
 }
+_JPEG = "image/jpeg"
 _SEARCHES_AT_ONCE = 2  # Each uses every core, so more would only take more memory.
 
 
@@ -54,10 +54,7 @@ def make_app(index: ImageIndex, upload_limit: int) -> FastAPI:
             dependencies=[Security(HTTPBearer(auto_error=False))],  # For the description only.
         )
     answer_errors(app, index.path.parent)
-    # Windows takes these from its registry, where they are often wrong.
-    for ending, kind in ((".js", "text/javascript"), (".css", "text/css")):
-        mimetypes.add_type(kind, ending)
-    app.mount("/", StaticFiles(directory=Path(__file__).with_name("page"), html=True))
+    app.router.routes += page_routes()
     return app
 
 
@@ -107,20 +104,28 @@ def _browsing(index: ImageIndex, upload_limit: int) -> APIRouter:
 
 
 def _pictures(index: ImageIndex) -> APIRouter:
-    router, thumbnails = APIRouter(tags=["Pictures"]), Thumbnails(index)
-    jpeg: dict[int | str, Any] = {200: {"content": {"image/jpeg": {}}}}
+    router, maker = APIRouter(tags=["Pictures"]), Thumbnails(index)
+    jpeg: dict[int | str, Any] = {200: {"content": {_JPEG: {}}}}
 
     @router.get("/items/{id}/thumbnail", response_class=Response, responses=jpeg)
     def thumbnail(
-        id: schema.Id,
-        box: BoxParameter = None,
-        level: Annotated[float, Query(allow_inf_nan=False)] = 0,
-        width: Annotated[float | None, Query(gt=0, allow_inf_nan=False)] = None,
+        id: schema.Id, box: BoxParameter = None, level: schema.Level = 0, width: schema.Width = None
     ) -> Response:
         """A JPEG of an item's frame, up to 256 pixels a side. With no width, in its own window."""
-        window = None if width is None else (level, width)
-        picture = thumbnails.get(archive.find_item(index, id), box, window)
-        return Response(picture, media_type="image/jpeg")
+        [made] = maker.get([schema.ThumbnailOf(item=id, box=box, level=level, width=width)])
+        return made.response() if isinstance(made, Problem) else Response(made, media_type=_JPEG)
+
+    @router.post("/thumbnails")
+    def thumbnails(
+        asked: Annotated[list[schema.ThumbnailOf], Body(max_length=100)],
+    ) -> list[schema.Thumbnail]:
+        """Several thumbnails at once, which is far quicker than one at a time."""
+        return [
+            schema.Thumbnail(error=made.as_error())
+            if isinstance(made, Problem)
+            else schema.Thumbnail(jpeg=b64encode(made).decode())
+            for made in maker.get(asked)
+        ]
 
     @router.get("/items/{id}/pixels")
     def pixels(

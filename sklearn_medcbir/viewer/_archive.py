@@ -31,13 +31,23 @@ def describe_archive(index: ImageIndex, upload_limit: int) -> schema.Info:
     )
 
 
-def find_item(index: ImageIndex, id: int) -> Item:
+def find_items(index: ImageIndex, ids: list[int]) -> dict[int, Item]:
+    """Those of the items that the index has, by their ids."""
     try:
-        return _with_header(index.item(id))
+        return {item.id: _with_header(item) for item in index.items(ids)}
     except KeyError:
-        raise Problem(
-            "missing", f"The index has no image {id}. It may have been removed."
-        ) from None
+        singly = [find_items(index, [id]) for id in ids] if len(ids) > 1 else []
+        return {id: item for found in singly for id, item in found.items()}
+
+
+def find_item(index: ImageIndex, id: int) -> Item:
+    if found := find_items(index, [id]):
+        return found[id]
+    raise missing(id)
+
+
+def missing(id: int) -> Problem:
+    return Problem("missing", f"The index has no image {id}. It may have been removed.")
 
 
 def _with_header(item: Item) -> Item:

@@ -12,7 +12,8 @@ from ..index import ImageIndex, Item
 from ..io import Box, Frame, Picture, Region, apply_window, display_window, read_pictures
 from ..utils.recent import RecentlyUsed
 from . import _schema as schema
-from ._problems import Problem
+from ._archive import find_items, missing
+from ._problems import Problem, as_problem
 
 MOST_PIXELS = 2048 * 2048  # In one answer.
 _THUMBNAIL_SIDE = 256
@@ -20,11 +21,11 @@ _ENTRY_BYTES = 500  # What remembering a thumbnail takes besides its JPEG.
 _SENT_AS_THEY_ARE = ("uint8", "int16", "uint16")
 
 
-def frame_of(index: ImageIndex, item: Item) -> tuple[Frame, Box]:
+def frame_of(index: ImageIndex, item: Item, is_current: bool) -> tuple[Frame, Box]:
     """An item's frame and the box of all of it, if the file is still the one that was indexed."""
     if item.path is None or item.shape is None:
         raise Problem("no_pixels", "This image was indexed as an array or a vector, with no file.")
-    if not index.is_current(item):
+    if not is_current:
         name = item.path.name
         if any(item.path.is_relative_to(folder) for folder in index.offline()):
             raise Problem("offline", f"The folder of {name} is out of reach.")
@@ -35,7 +36,7 @@ def frame_of(index: ImageIndex, item: Item) -> tuple[Frame, Box]:
 
 
 def read_pixels(index: ImageIndex, item: Item, box: Box | None, shrink: int) -> schema.Pixels:
-    frame, whole = frame_of(index, item)
+    frame, whole = frame_of(index, item, *index.are_current([item]))
     region = Region(frame, box or whole, shrink=shrink)
     if region.shape[0] * region.shape[1] > MOST_PIXELS:
         reason = f"An answer holds up to {MOST_PIXELS:,} pixels. Give a box, or a larger shrink."
@@ -50,8 +51,24 @@ class Thumbnails:
         self._index = index
         self._recent: RecentlyUsed[bytes] = RecentlyUsed(16 * 2**20)
 
-    def get(self, item: Item, box: Box | None, window: tuple[float, float] | None) -> bytes:
-        frame, whole = frame_of(self._index, item)
+    def get(self, asked: list[schema.ThumbnailOf]) -> list[bytes | Problem]:
+        """The JPEG of each, or why it has none."""
+        found = find_items(self._index, [each.item for each in asked])
+        is_current = dict(zip(found, self._index.are_current([*found.values()]), strict=True))
+
+        def attempt(each: schema.ThumbnailOf) -> bytes | Problem:
+            if each.item not in found:
+                return missing(each.item)
+            try:
+                return self._jpeg(found[each.item], is_current[each.item], each)
+            except (Problem, ValueError, OSError) as error:
+                return as_problem(error, [self._index.path.parent])
+
+        return list(map(attempt, asked))
+
+    def _jpeg(self, item: Item, is_current: bool, asked: schema.ThumbnailOf) -> bytes:
+        frame, whole = frame_of(self._index, item, is_current)
+        box, window = asked.box, asked.width and (asked.level, asked.width)
         key = item.id, item.pixel_hash, box, window
         if (jpeg := self._recent.get(key)) is None:
             picture = _read(item, shrunk_to(_THUMBNAIL_SIDE, frame, box or whole))

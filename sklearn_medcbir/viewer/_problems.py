@@ -36,9 +36,11 @@ class Problem(HTTPException):
         super().__init__(status or _STATUS[kind], detail)
         self.kind = kind
 
+    def as_error(self) -> Error:
+        return Error(kind=self.kind, detail=self.detail)
+
     def response(self) -> Response:
-        error = Error(kind=self.kind, detail=self.detail)
-        return JSONResponse(error.model_dump(), self.status_code)
+        return JSONResponse(self.as_error().model_dump(), self.status_code)
 
 
 def for_page(text: str, folders: Iterable[Path]) -> str:

@@ -9,6 +9,8 @@ from ..io import Box
 # A file's name may hold bytes that are no text, and JSON cannot carry those.
 Text = Annotated[str, AfterValidator(lambda text: text.encode(errors="backslashreplace").decode())]
 Id = Annotated[int, Field(ge=0, lt=2**63)]
+Level = Annotated[float, Field(allow_inf_nan=False)]
+Width = Annotated[float | None, Field(gt=0, allow_inf_nan=False)]
 ErrorKind = Literal[
     "token",
     "sender",
@@ -128,6 +130,23 @@ class Pixels(Model):
     """The values in base64: little-endian, row after row, and a pixel's channels together."""
     window: Window
     """A window that shows these values well."""
+
+
+class ThumbnailOf(Model):
+    item: Id
+    box: Box | None = None
+    """By default the whole frame."""
+    level: Level = 0
+    width: Width = None
+    """With none, the picture gets its own window."""
+
+
+class Thumbnail(Model):
+    """It has one of its two fields."""
+
+    jpeg: str | None = None
+    """In base64."""
+    error: Error | None = None
 
 
 class Files(Model):

@@ -74,7 +74,7 @@ def _from_index(index: ImageIndex, query: schema.Query) -> Any:
         return _run_of(index, item, query.run)
     if query.box is None:
         return item
-    frame, _ = frame_of(index, item)
+    frame, _ = frame_of(index, item, *index.are_current([item]))
     return Region(frame, query.box, shrink=item.shrink)
 
 

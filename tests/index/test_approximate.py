@@ -9,6 +9,7 @@ from sklearn.pipeline import make_pipeline
 
 from sklearn_medcbir import HistogramIntersectionNeighbors, ImageIndex
 from sklearn_medcbir.index import _approximate
+from sklearn_medcbir.neighbors import CellMap
 
 N = 6000
 
@@ -58,6 +59,16 @@ def test_the_stated_recall_holds_for_new_queries(tmp_path, metric):
     assert stated["in_use"]
     assert stated["recall"] >= 0.95
     assert recall(index, clustered(50, 2)) == pytest.approx(stated["recall"], abs=0.04)
+
+
+def test_the_recall_holds_where_only_near_groups_are_ranked_at_first(tmp_path, monkeypatch):
+    monkeypatch.setattr("sklearn_medcbir.neighbors._cells._CELLS_RANKED_FIRST", 60)
+    index = build(tmp_path)
+    assert index.info()["approximate"]["in_use"]
+    assert recall(index, clustered(50, 2)) >= 0.95
+    cell_map = CellMap.fit(clustered(N, 1), 300, "l2")
+    order = list(cell_map.cells_by_distance(cell_map.centres[7]))
+    assert (order[0], sorted(order)) == (7, list(range(len(cell_map.centres))))
 
 
 def test_a_search_loads_no_gallery(tmp_path, monkeypatch):

@@ -53,6 +53,16 @@ def test_input_is_read_in_the_callers_thread_and_only_a_little_ahead(prefer):
     assert set(readers) == {threading.get_ident()}
 
 
+def test_workers_go_on_as_far_as_they_are_let(prefer):
+    read = []
+    results = map_batches(
+        len, map(read.append, count()), n_jobs=2, batch_size=1, prefer=prefer, ahead=20
+    )
+    next(results)
+    results.close()
+    assert len(read) == 41
+
+
 def test_an_error_comes_back_as_itself(prefer):
     with pytest.raises(ZeroDivisionError):
         list(map_batches(lambda batch: 1 / batch[0], [1, 2, 0, 3], n_jobs=2, prefer=prefer))

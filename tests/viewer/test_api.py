@@ -93,6 +93,19 @@ def test_a_thumbnail_takes_a_window(client, scans):
     assert np.abs(np.array(Image.open(BytesIO(answer.content))) - expected).mean() < 4
 
 
+def test_thumbnails_come_together_and_fail_alone(serve, pictures):
+    client = serve(pictures)
+    gone, sound = (item_named(pictures, f"0{at}.png") for at in range(2))
+    gone.path.unlink()
+    asked = [{"item": id} for id in (gone.id, 999_999, sound.id)]
+    asked.append({"item": sound.id, "box": [0, 0, 999, 999]})
+    answers = client.post("/api/thumbnails", json=asked).raise_for_status().json()
+    kinds = [answer["error"] and answer["error"]["kind"] for answer in answers]
+    assert kinds == ["unreadable", "missing", None, "unreadable"]
+    assert b64decode(answers[2]["jpeg"]) == client.get(f"/api/items/{sound.id}/thumbnail").content
+    assert str(gone.path.parent) not in str(answers)
+
+
 def test_searches_equal_those_of_the_index(client, scans):
     item = item_named(scans, "01_005.dcm")
     stack = scans.stack(item.id)

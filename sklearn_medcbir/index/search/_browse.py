@@ -99,11 +99,14 @@ class BrowsableIndex:
             passing = table.passing(read_filter(where, table.find_column))
             return table.column(table.find_column(column)).count(passing)
 
-    def is_current(self, item: Item) -> bool:
-        """Whether an item's file is within reach, and still holds what was indexed."""
+    def are_current(self, items: Sequence[Item]) -> list[bool]:
+        """For each item, whether its file is within reach and still holds what was indexed."""
         with self._view() as view:
-            files = view.files_of(view.rows_of([item]))
-            return any(file.root and view.roots.state(file) == "same" for file in files)
+            rows = view.rows_of(items)
+            files = [file for file in view.files_of(rows) if file.root]
+            same = {file.id for file in files if view.roots.state(file) == "same"}
+            current = {row.id for row in rows if row.file in same}
+            return [item.id in current and item.index == self.path for item in items]
 
     def offline(self) -> list[Path]:
         """List the indexed folders that are out of reach, as when a drive is not mounted."""

@@ -56,9 +56,9 @@ class VolumeReader(Reader):
             raise ValueError(COMPLEX)
         self._shape = tuple(int(length) for length in (*shape, 1, 1)[:3])
         self._voxel = voxel
-        if not np.isfinite(affine).all() or np.isnan(io_orientation(affine)).any():
-            affine = RAS_TO_LPS
-        directions, sizes = io_orientation(affine), np.linalg.norm(affine[:3, :3], axis=0)
+        if not np.isfinite(affine).all() or np.isnan(directions := io_orientation(affine)).any():
+            affine, directions = RAS_TO_LPS, io_orientation(RAS_TO_LPS)
+        sizes = np.linalg.norm(affine[:3, :3], axis=0)
         stored_axis = np.argsort(directions[:, 0])
         view = _VIEWS[int(directions[self._cut_axis(sizes, stored_axis[_HEAD]), 0])]
         self._axes = [int(stored_axis[axis]) for axis, _ in view]

@@ -66,8 +66,8 @@ def test_an_item_is_searched_while_its_archive_is_offline(index, scans, files):
         for item in index.stack(index.browse(["patient=phantom-01"]).cards[0].item.id)
         if item.path == files[0]
     ]
-    assert (index.offline(), index.is_current(item)) == ([], True)
+    assert (index.offline(), index.are_current([item])) == ([], [True])
     scans.rename(scans.with_name("unplugged"))
-    assert (index.offline(), index.is_current(item)) == ([scans], False)
+    assert (index.offline(), index.are_current([item])) == ([scans], [False])
     [matches] = index.search([item], 5, where={"unit": "hu"}, other_patients=True)
     assert [match.id for match in matches] == [match.id for match in expected]

@@ -40,8 +40,6 @@ async function request(path, parameters, { headers, ...options } = {}) {
 
 export const getJson = async (path, parameters) => (await request(path, parameters)).json();
 
-export const getBlob = async (path, parameters) => (await request(path, parameters)).blob();
-
 /** Send `body` as JSON, or `files` as a form with `body` in its field "search". */
 export function post(path, { body, files, parameters, signal }) {
   const options = { method: "POST", signal, body: JSON.stringify(body) };

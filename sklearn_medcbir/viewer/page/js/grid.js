@@ -7,7 +7,7 @@ import { Recent } from "./recent.js";
 import { thumbnail } from "./thumbnails.js";
 import { count, number, problemOf, titleOf } from "./words.js";
 
-const PAGE = 120;
+const PAGE = 60;
 const [LEAST_WIDTH, GAP, CAPTION] = [168, 14, 54];
 // Browsers cut an element off at some millions of pixels. A longer grid is mapped onto this height.
 const MOST_HEIGHT = 8_000_000;

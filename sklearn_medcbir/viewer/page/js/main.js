@@ -64,3 +64,4 @@ addEventListener("keydown", (event) => {
 addEventListener("popstate", render);
 listenForFiles();
 watchArchive(reload);
+render();

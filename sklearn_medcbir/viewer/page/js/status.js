@@ -9,7 +9,7 @@ const POLL_MS = 5000;
 /** What /api/info last said. */
 export const archive = {};
 
-/** Call `onChange` at first, and whenever the page should load its content again. */
+/** Call `onChange` whenever the page should load its content again. */
 export async function watchArchive(onChange) {
   let shown, banners;
   async function poll() {
@@ -27,7 +27,7 @@ export async function watchArchive(onChange) {
     banners = String(messages);
     // A running update changes the index all the time. The page follows once it has ended.
     const version = String([archive.finished && archive.revision, archive.offline]);
-    if (!problem && version !== shown) onChange();
+    if (!problem && shown !== undefined && version !== shown) onChange();
     shown = problem ? null : version;
   }
   await poll();

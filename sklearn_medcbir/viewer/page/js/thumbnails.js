@@ -1,15 +1,15 @@
-// Small pictures of items. Only a few load at once, and those that have left the page are passed
-// over, so that a quick scroll leaves no long queue in front of a search.
+// Small pictures of items. They load a few to a request, and those that have left the page are
+// passed over, so that a quick scroll leaves no long queue in front of a search.
 
-import { getBlob } from "./api.js";
+import { post } from "./api.js";
 import { el, fill, icon, svg } from "./dom.js";
 import { aspectOf, surroundings } from "./geometry.js";
 import { Recent } from "./recent.js";
 import { problemOf } from "./words.js";
 
-const AT_ONCE = 4;
+const [PER_REQUEST, AT_ONCE] = [12, 2];
 const loaded = new Recent(1000);
-const queue = [];
+let queue = [];
 let running = 0;
 
 export const forgetThumbnails = () => loaded.clear();
@@ -18,35 +18,26 @@ export const forgetThumbnails = () => loaded.clear();
 export function thumbnail(item, { box = null, window = null } = {}) {
   const holder = el("div.thumbnail.loading");
   const view = box && surroundings(box, item.shape);
-  const parameters = { box: view, ...(item.unit === "hu" && window) };
-  const key = JSON.stringify([item.id, parameters]);
+  const asked = { item: item.id, box: view, ...(item.unit === "hu" && window) };
+  const key = JSON.stringify(asked);
 
-  function show(blob) {
-    const url = URL.createObjectURL(blob);
-    const onload = () => {
-      URL.revokeObjectURL(url);
-      holder.classList.remove("loading");
-    };
-    const image = el("img", { src: url, alt: "", draggable: false, onload });
+  function show({ jpeg, error }) {
+    if (error) {
+      holder.className = "thumbnail absent";
+      holder.title = error.detail;
+      fill(holder, icon("no-image"), el("span", {}, problemOf(error)));
+      return;
+    }
+    loaded.set(key, jpeg);
+    const onload = () => holder.classList.remove("loading");
+    const src = `data:image/jpeg;base64,${jpeg}`;
+    const image = el("img", { src, alt: "", draggable: false, onload });
     fill(holder, image, box && outline(box, view, aspectOf(item)));
   }
 
-  async function load() {
-    if (!holder.isConnected) return;
-    try {
-      const blob = await getBlob(`items/${item.id}/thumbnail`, parameters);
-      loaded.set(key, blob);
-      show(blob);
-    } catch (error) {
-      holder.className = "thumbnail absent";
-      holder.title = error.message;
-      fill(holder, icon("no-image"), el("span", {}, problemOf(error)));
-    }
-  }
-
-  if (loaded.get(key)) show(loaded.get(key));
+  if (loaded.get(key)) show({ jpeg: loaded.get(key) });
   else {
-    queue.push(load);
+    queue.push({ holder, asked, show });
     queueMicrotask(advance); // By then the caller has put the holder into the page.
   }
   return holder;
@@ -55,7 +46,13 @@ export function thumbnail(item, { box = null, window = null } = {}) {
 async function advance() {
   if (running === AT_ONCE) return;
   running += 1;
-  while (queue.length) await queue.shift()();
+  while ((queue = queue.filter(({ holder }) => holder.isConnected)).length) {
+    const batch = queue.splice(0, PER_REQUEST);
+    const answers = await post("thumbnails", { body: batch.map(({ asked }) => asked) })
+      .then((response) => response.json())
+      .catch(({ kind, message }) => batch.map(() => ({ error: { kind, detail: message } })));
+    for (const [at, { show }] of batch.entries()) show(answers[at]);
+  }
   running -= 1;
 }
 
