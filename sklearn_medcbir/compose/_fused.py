@@ -19,18 +19,18 @@ from ._blocks import BlockSelector, BlockUnion
 FUSED_SIZE = 128
 _FOCUS = 0.25
 # Pooled over orientation, six retrieve as well as eight, in two thirds of the time.
-_ANGLES = 6
+FUSED_ORIENTATIONS = 6
 _WEIGHTS = {"texture": 1.0, "layout": 0.7, "intensity": 0.6, "deep": 1.1}
 
 
 def describe_blocks() -> BlockUnion:
     """From colour images on a scale of 0 to 1 to maps on one grid, and a histogram."""
     pools = [
-        ("energy", OrientationPooling(n_orientations=_ANGLES)),
-        ("direction", OrientationPooling(n_orientations=_ANGLES, output="direction")),
+        ("energy", OrientationPooling(n_orientations=FUSED_ORIENTATIONS)),
+        ("direction", OrientationPooling(n_orientations=FUSED_ORIENTATIONS, output="direction")),
     ]
     texture = [
-        ("scattering", ScatteringTransformer(n_orientations=_ANGLES, orders=(0, 1, 2))),
+        ("scattering", ScatteringTransformer(n_orientations=FUSED_ORIENTATIONS, orders=(0, 1, 2))),
         ("pool", BlockUnion(pools)),
     ]
     # Averaging first keeps the scanner's noise from deciding the histogram's shape.
@@ -53,9 +53,9 @@ def _color_texture(channel: str) -> Pipeline:
     return Pipeline(
         [
             ("channel", ColorChannel(channel=channel)),
-            ("scattering", ScatteringTransformer(n_orientations=_ANGLES, orders=(0, 1))),
+            ("scattering", ScatteringTransformer(n_orientations=FUSED_ORIENTATIONS, orders=(0, 1))),
             # Colour varies less than brightness.
-            ("pool", OrientationPooling(n_orientations=_ANGLES, floor=0.001)),
+            ("pool", OrientationPooling(n_orientations=FUSED_ORIENTATIONS, floor=0.001)),
         ]
     )
 

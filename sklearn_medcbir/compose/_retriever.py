@@ -41,20 +41,20 @@ DESCRIPTORS = ("fused", "deep", "fused+deep", "hcsc", *_PATTERNS, "hog")
 
 
 @dataclass
-class _Recipe:
+class _Parts:
     load: ImageLoader
     describe: Steps
     encode: Steps = field(default_factory=list)
 
 
-def _named_recipe(name: str, random_state: Any) -> _Recipe:
+def _named_parts(name: str, random_state: Any) -> _Parts:
     if name in _PATTERNS:
-        return _Recipe(ImageLoader(), [("descriptor", _PATTERNS[name]())])
+        return _Parts(ImageLoader(), [("descriptor", _PATTERNS[name]())])
     if name == "hog":
-        return _Recipe(ImageLoader(size=128), [("descriptor", descriptors.HistogramOfGradients())])
+        return _Parts(ImageLoader(size=128), [("descriptor", descriptors.HistogramOfGradients())])
     if name == "hcsc":
         steps = [("scattering", ScatteringTransformer()), ("projection", ProjectionCompressor())]
-        return _Recipe(
+        return _Parts(
             ImageLoader(size=512), steps, [("bow", BoWEncoder(random_state=random_state))]
         )
     load = ImageLoader(size=FUSED_SIZE if name == "fused" else 224, intensity="auto", color=True)
@@ -64,10 +64,10 @@ def _named_recipe(name: str, random_state: Any) -> _Recipe:
         describe = describe_blocks() if name == "fused" else describe_with_network()
         encode = "blocks", encode_blocks(random_state, deep=name != "fused")
     reduce = "reduce", VectorReducer(random_state=random_state)
-    return _Recipe(load, [("descriptor", describe)], [encode, reduce])
+    return _Parts(load, [("descriptor", describe)], [encode, reduce])
 
 
-def _own_recipe(transformer: Any) -> _Recipe:
+def _own_parts(transformer: Any) -> _Parts:
     """A user's steps, of which those before the first that learns run in batches."""
     transformer = clone(transformer)
     steps = (
@@ -75,7 +75,7 @@ def _own_recipe(transformer: Any) -> _Recipe:
     )
     load = steps.pop(0)[1] if isinstance(steps[0][1], ImageLoader) else ImageLoader()
     describe = list(takewhile(lambda step: learns_nothing(step[1]), steps))
-    return _Recipe(load, describe, steps[len(describe) :])
+    return _Parts(load, describe, steps[len(describe) :])
 
 
 def make_retriever(
@@ -135,10 +135,10 @@ def make_retriever(
     """
     check_choice("supervised", supervised, (False, True))
     if is_estimator(descriptor):
-        recipe = _own_recipe(descriptor)
+        parts = _own_parts(descriptor)
     elif isinstance(descriptor, str) and descriptor in DESCRIPTORS:
-        recipe = _named_recipe(descriptor, random_state)
-        if intensity == "stored" and recipe.load.intensity == "auto":
+        parts = _named_parts(descriptor, random_state)
+        if intensity == "stored" and parts.load.intensity == "auto":
             raise ValueError(
                 f"Got intensity='stored', but {descriptor} needs values from 0 to 1. "
                 "Use 'auto', 'hu' or 'relative'."
@@ -149,8 +149,8 @@ def make_retriever(
             "or an instance of a scikit-learn transformer."
         )
     given = {"size": size, "intensity": intensity, "window": window}
-    recipe.load.set_params(**{name: value for name, value in given.items() if value is not None})
-    describe, encode = [("load", recipe.load), *recipe.describe], recipe.encode
+    parts.load.set_params(**{name: value for name, value in given.items() if value is not None})
+    describe, encode = [("load", parts.load), *parts.describe], parts.encode
     last = chain(Pipeline(describe + encode))[-1]
     histograms = isinstance(last, descriptors.LocalPattern | BoWEncoder)
     if supervised:

@@ -23,9 +23,9 @@ def regions_of(row: Row, slices: Sequence[Slice], mask: Path | None) -> list[Reg
         )
     try:
         marks = read_image(mask)
-        if not (
-            marks.any() if row.mask_value is None else (marks := marks == row.mask_value).any()
-        ):
+        if row.mask_value is not None:
+            marks = marks == row.mask_value
+        if not marks.any():
             return []
         if row.frame is not None and len(marks) > max(1, row.frame) and not marks[row.frame].any():
             return []

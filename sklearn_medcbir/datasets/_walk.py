@@ -58,8 +58,4 @@ def walk_folder(folder: PathLike) -> tuple[list[Path], dict[Path, str]]:
                     (pending.append if entry.is_symlink() else pending.appendleft)(path)
             except OSError as error:
                 unreadable[path] = f"{error.strerror}."
-    return sorted(files, key=_natural_order), unreadable
-
-
-def _natural_order(path: Path) -> tuple[list[str | int], str]:
-    return natural_key(str(path).replace(os.sep, "\0"))  # A folder's files stay together.
+    return sorted(files, key=lambda path: natural_key(str(path))), unreadable

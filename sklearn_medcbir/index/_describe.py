@@ -11,6 +11,7 @@ import numpy as np
 from ..audit import ImageTraits
 from ..io import FrameDetails, ImageReadError, NotAnImageError, Picture, path_of, read_pictures
 from ..utils.batches import map_batches
+from ..utils.tolerant import describe_each
 from ._recipe import Recipe
 from ._stamps import digest_of, pixel_hash
 
@@ -85,16 +86,12 @@ class Describer:
 
     def _describe(self, waiting: list[tuple[Task, Picture]]) -> list[Described | Problem]:
         pictures = [picture for _, picture in waiting]
-        descriptions: Any = [None] * len(pictures)
-        try:
-            if pictures and self.steps is not None:
-                descriptions = self.steps.transform(pictures)
-        except ValueError as error:
-            if len(waiting) > 1:
-                return [result for one in waiting for result in self._describe([one])]
+        descriptions: list[Any] = [None] * len(pictures)
+        if self.steps is not None:
+            descriptions = describe_each(self.steps.transform, pictures)
+        if any(isinstance(each, ValueError) for each in descriptions):
             # If an ordinary image fails too, the retriever is at fault and the work must stop.
             self.steps.transform(np.random.default_rng(0).integers(-1000, 1000, (1, 512, 512)))
-            return [Problem("failed", f"it cannot be described. {error}")]
         with_traits = [picture for task, picture in waiting if task.traits]
         traits = iter(ImageTraits(window=self.window).transform(with_traits) if with_traits else ())
         return [
@@ -105,8 +102,8 @@ class Describer:
     def _result(
         self, task: Task, picture: Picture, description: Any, traits: Any
     ) -> Described | Problem:
-        if description is not None and not _is_finite(description):
-            return Problem("failed", "its description holds NaN or infinity.")
+        if isinstance(description, ValueError):
+            return Problem("failed", f"it cannot be described. {description}")
         try:
             digest = digest_of(Path(str(path_of(task.image)))) if task.file_digest else None
         except OSError as error:
@@ -127,11 +124,6 @@ def describe_items(
     tasks = [Task(item, traits=True) for item in items]
     describer = Describer.of(recipe, unit=unit)
     return list(chain.from_iterable(map_batches(describer, tasks, n_jobs=n_jobs)))
-
-
-def _is_finite(description: np.ndarray) -> bool:
-    blocks = [description[name] for name in description.dtype.names or ()] or [description]
-    return all(np.isfinite(block).all() for block in blocks)
 
 
 def _decode(tasks: list[Task], unit: str | None) -> Iterator[Picture | Problem]:

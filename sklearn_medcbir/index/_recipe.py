@@ -12,7 +12,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
 from .. import __version__
-from ..compose import DESCRIPTORS, BatchedTransformer, make_retriever
+from ..compose import DESCRIPTORS, FUSED_ORIENTATIONS, BatchedTransformer, make_retriever
 from ..descriptors import DeepEmbedding
 from ..io import ImageLoader
 from ..neighbors import METRICS, HistogramIntersectionNeighbors, prepare
@@ -94,7 +94,7 @@ class Recipe:
         if self.name in ("fused", "fused+deep"):
             earlier = clone(self.pipeline())
             for step in leaves(earlier["describe"].transformer):
-                if getattr(step, "n_orientations", None) == 6:
+                if getattr(step, "n_orientations", None) == FUSED_ORIENTATIONS:
                     step.set_params(n_orientations=8)
             yield Recipe(earlier, self.trusted, pin=False)
 

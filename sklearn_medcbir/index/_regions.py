@@ -19,7 +19,6 @@ from ..regions import (
 )
 
 REGION_MAP_VERSION = MAP_VERSION
-MAP_BYTES = MAP.itemsize
 SUMMARY_BYTES = math.prod(SUMMARY_SHAPE)
 
 # A box in an image, or in the stored map of the item with an id.

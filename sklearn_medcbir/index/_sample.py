@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from ..utils.steps import SAMPLE_SIZE
 from . import store
 from .store import Database, FileRow, ItemRow
 
-SAMPLE_SIZE = 1024
 _GOLDEN = 0x9E3779B9  # Its multiples spread the frames of one volume evenly over 32 bits.
 
 

@@ -34,9 +34,8 @@ def reads_differently(
     if old_n_frames != len(new) or any(_moved(old[at], new[at]) for at in old):
         return True
     units = {frame.unit for frame in old.values()}
-    if is_dicom := bool(
-        new[0].modality or new[0].instance
-    ):  # In DICOM, the header alone gives the unit.
+    is_dicom = bool(new[0].modality or new[0].instance)
+    if is_dicom:  # There the header alone gives the unit.
         if any(old[at].unit != new[at].unit for at in old):
             return True
     elif len(units) > 1:  # A volume has one unit.

@@ -5,10 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from ..utils.validation import is_one_color_image
 from ._region import Region
 from ._types import Box, Frame
-
-_MOST_CHANNELS = 4
 
 
 def as_list(images: Any) -> list[Any]:
@@ -40,8 +39,7 @@ def as_list(images: Any) -> list[Any]:
 
 
 def _is_one_image(array: np.ndarray) -> bool:
-    has_channels = array.ndim == 3 and array.shape[2] <= _MOST_CHANNELS < min(array.shape[:2])
-    return array.dtype.kind in "biuf" and (array.ndim == 2 or has_channels)
+    return (array.dtype.kind in "biuf" and array.ndim == 2) or is_one_color_image(array)
 
 
 def path_of(image: Any) -> str | None:

@@ -15,6 +15,10 @@ MAX_PIXELS = 16384 * 16384
 MAX_FRAMES = 500_000
 MAX_SIDE = 1 << 20
 
+# The length of each unit that headers name.
+MILLIMETRES = {"nm": 1e-6, "mm": 1.0, "cm": 10.0, "m": 1000.0}
+MILLIMETRES |= dict.fromkeys(("um", "µm", "μm", r"\u00B5m", "micron", "microns"), 1e-3)
+
 CUT_SHORT = "the file is cut short. Copy or export it again."
 COMPLEX = "it holds complex numbers. Save their magnitude."
 

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from ..utils.messages import count
 from ..utils.natural import natural_key
 from ..utils.pickling import public
 from ..utils.validation import check_integer
@@ -133,11 +134,11 @@ def _read_sequence(images: Any) -> tuple[list[Any], list[FrameDetails]]:
 
 
 def _check_one_series(items: list[Any], details: list[FrameDetails], name: str) -> None:
-    series, count = defaultdict(list), cache(count_frames)
+    series, n_frames = defaultdict(list), cache(count_frames)
     for item, frame in zip(items, details, strict=True):
         path = path_of(item)
         if not frame.localizer:
-            in_volume = not frame.series and path is not None and count(path) > 1
+            in_volume = not frame.series and path is not None and n_frames(path) > 1
             series[frame.series or (path if in_volume else None)].append((path, frame))
     if not series:
         found = "only scout views" if items else "no images"
@@ -153,9 +154,9 @@ def _check_one_series(items: list[Any], details: list[FrameDetails], name: str) 
 
 def _describe_series(frames: list[tuple[str | None, FrameDetails]]) -> str:
     path, first = frames[0]
-    count = f"{len(frames)} {first.modality or 'image'} slice{'s' * (len(frames) > 1)}"
+    slices = count(len(frames), f"{first.modality or 'image'} slice")
     series = f", series {first.series}" if first.series else ""
-    return f"{count} from {path or 'memory'}{series}"
+    return f"{slices} from {path or 'memory'}{series}"
 
 
 def _share_a_frame(items: list[Any]) -> bool:

@@ -13,10 +13,9 @@ from sklearn.utils import Bunch
 
 from ..io import path_of
 from ..utils.labels import labels_in, names_a_patient
+from ..utils.steps import SAMPLE_SIZE
 from ._descriptions import Descriptions
 from ._evaluate import Evaluation
-
-_SAMPLE_SIZE = 1024
 
 
 def evaluate_dataset(
@@ -98,7 +97,7 @@ def evaluate_dataset(
             evaluation, remarks = _design(retriever, data, target, k, copies)
             result = evaluation.run(
                 described[name].take,
-                sample_size=_SAMPLE_SIZE,
+                sample_size=SAMPLE_SIZE,
                 one_patient=not others and names_a_patient(group),
                 remarks=remarks,
                 n_failed=sum(bool(labels_in(label)) for label in data.target) - len(used),
@@ -145,6 +144,6 @@ def _design(
         cv = PredefinedSplit(data.folds)
         remarks.append("The folds are those of the label table.")
     design = Evaluation(retriever, data.images, target, groups=groups, copies=copies, cv=cv, k=k)
-    if len(design.other_steps) > 1 and any(len(train) > _SAMPLE_SIZE for train, _ in design.folds):
-        remarks.append(f"The retriever was fitted on a sample of {_SAMPLE_SIZE:,} images.")
+    if len(design.other_steps) > 1 and any(len(train) > SAMPLE_SIZE for train, _ in design.folds):
+        remarks.append(f"The retriever was fitted on a sample of {SAMPLE_SIZE:,} images.")
     return design, remarks

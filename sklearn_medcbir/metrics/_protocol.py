@@ -4,10 +4,9 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from ..utils.labels import encode_groups, names_a_patient
+from ..utils.linking import join_groups
 
 
 @dataclass(frozen=True)
@@ -33,8 +32,7 @@ class Separation:
         if copies is None:
             return cls(codes, has_patient, shared, None, 0, groups is not None)
         originals = encode_groups(copies, n_images, {})[0]
-        links = coo_array((np.ones(n_images), (codes, n_images + originals)), (2 * n_images,) * 2)
-        joined = connected_components(links, directed=False)[1][codes]
+        joined = join_groups(codes, originals)
         n_joined = len(np.unique(codes[labelled])) - len(np.unique(joined[labelled]))
         sizes = np.bincount(originals[labelled])
         n_copies = int(sizes[sizes > 1].sum())

@@ -11,6 +11,9 @@ from sklearn.utils import get_tags
 
 from .validation import refuse_one_color_image
 
+# The most images that an index or an evaluation fits the steps that learn on.
+SAMPLE_SIZE = 1024
+
 
 def is_placeholder(step: Any) -> bool:
     """Whether a step is None, ``"passthrough"`` or ``"drop"`` and so no estimator."""

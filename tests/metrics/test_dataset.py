@@ -39,7 +39,7 @@ def test_a_folder_scores_as_its_images_do(tmp_path, supervised):
 
 
 def test_steps_get_no_more_images_at_once_than_a_sample(tmp_path, monkeypatch):
-    monkeypatch.setattr(_dataset, "_SAMPLE_SIZE", 10)
+    monkeypatch.setattr(_dataset, "SAMPLE_SIZE", 10)
     monkeypatch.setattr(_search, "_ENCODED_AT_ONCE", 8)
     write_phantoms(tmp_path, n_patients=4, n_levels=3, n_slices=3, size=32)
     sizes = []

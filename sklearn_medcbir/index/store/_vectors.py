@@ -6,6 +6,7 @@ from itertools import islice
 
 import numpy as np
 
+from ...utils.grouping import group_places
 from ._database import Database, damaged
 from ._table import Table
 
@@ -102,9 +103,7 @@ class VectorTable(Table):
 
     def _write(self, db: Database, ids: np.ndarray, slots: np.ndarray) -> None:
         shape = self._shape(db)
-        order = np.argsort(ids)
-        chunks, starts = np.unique(ids[order] // shape[0], return_index=True)
-        for chunk, members in zip(chunks.tolist(), np.split(order, starts[1:]), strict=True):
+        for chunk, members in group_places(ids // shape[0]):
             row = self._row(db, chunk)
             content = self._read(db, row, shape).copy() if row else np.zeros(shape, "<u4")
             content[ids[members] % shape[0]] = slots[members]

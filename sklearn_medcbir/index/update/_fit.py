@@ -53,7 +53,7 @@ def _describe_and_fit(
     others = (entry for at, entry in enumerate(entries) if at not in places and not entry.row.id)
     todo = missing + [entry for entry, _ in zip(others, range(n_ahead), strict=False)]
     tasks = drafts.tasks(todo, [at < len(missing) for at in range(len(todo))])
-    size = max(1, min(_BATCH_SIZE, len(todo) // (4 * n_workers)))
+    size = None if n_ahead and len(todo) < 4 * n_workers * _BATCH_SIZE else _BATCH_SIZE
     model, stage = None, "Describing a sample"
     options: Any = {"batch_size": size, "total": len(missing), "ahead": ahead}
     for done, results in work.spread(stage, drafts.describer, tasks, **options):

@@ -7,12 +7,12 @@ from typing import Any, BinaryIO
 import nrrd
 import numpy as np
 
+from .._reader import MILLIMETRES
 from .volume import VolumeReader, affine_of, check_length, data_file, is_colour
 
 _SPATIAL = ("domain", "space")
 _SIGNS = {"right-anterior": (-1, -1, 1), "ras": (-1, -1, 1), "left-anterior": (1, -1, 1)}
 _SIGNS["las"] = _SIGNS["left-anterior"]
-_MILLIMETRES = {"m": 1000, "cm": 10, "um": 0.001, "micron": 0.001, "microns": 0.001}
 
 
 class NrrdReader(VolumeReader):
@@ -38,7 +38,7 @@ class NrrdReader(VolumeReader):
         name = header.get("space", "").lower()
         signs = next((_SIGNS[start] for start in _SIGNS if name.startswith(start)), (1, 1, 1))
         units = header.get("space units") or header.get("units") or [""]
-        affine[:3] *= np.array(signs)[:, None] * _MILLIMETRES.get(units[-1], 1)
+        affine[:3] *= np.array(signs)[:, None] * MILLIMETRES.get(units[-1], 1)
         shape = [*(sizes[axis] for axis in space), 1][:3] + [sizes[axis] for axis in others]
         self._lay_out(shape, affine, voxel)
         if header["encoding"] in ("raw", "gz", "gzip"):

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from tifffile import RESUNIT, TiffFile, TiffPageSeries, xml2dict
 
-_MILLIMETRES = {"nm": 1e-6, "mm": 1.0, "cm": 10.0, "m": 1000.0}
-_MILLIMETRES |= dict.fromkeys(("um", "µm", "μm", r"\u00B5m", "micron", "microns"), 1e-3)
+from .._reader import MILLIMETRES
+
 _BY_TAG: dict[int, float] = {RESUNIT.INCH: 25.4, RESUNIT.CENTIMETER: 10, RESUNIT.MILLIMETER: 1}
 _BY_TAG[RESUNIT.MICROMETER] = 1e-3
 _COARSEST_TRUE = 0.2  # Millimetres. Programs write 72 or 96 dots an inch when they do not know.
@@ -27,7 +27,7 @@ def read_scale(tiff: TiffFile, series: TiffPageSeries) -> Scale:
             "Pixels"
         ]
         x, y, z = (
-            pixels.get(name, 0) * _MILLIMETRES.get(pixels.get(f"{name}Unit", "um"), 0)
+            pixels.get(name, 0) * MILLIMETRES.get(pixels.get(f"{name}Unit", "um"), 0)
             for name in ("PhysicalSizeX", "PhysicalSizeY", "PhysicalSizeZ")
         )
         if x:
@@ -39,7 +39,7 @@ def read_scale(tiff: TiffFile, series: TiffPageSeries) -> Scale:
     if not (x and y and per_x and per_y):
         return Scale()
     imagej = tiff.imagej_metadata or {}
-    if unit := _MILLIMETRES.get(imagej.get("unit", "")):
+    if unit := MILLIMETRES.get(imagej.get("unit", "")):
         return Scale((unit * per_y / y, unit * per_x / x), unit * imagej.get("spacing", 0) or None)
     unit = _BY_TAG.get(page.resolutionunit, 0)
     known = 0 < unit * per_x / x <= _COARSEST_TRUE
