@@ -10,6 +10,8 @@ from ..utils.pickling import public
 from ..utils.validation import check_choice, check_maps, check_number
 from ._interpolation import linear_weights
 
+_BLOCK = 2**16  # Values that are sampled at once, so that they stay in the cache.
+
 
 def _positions(length: int, focus: float | None) -> np.ndarray:
     """Where to sample an axis, from -1 at its first sample to 1 at its last."""
@@ -59,13 +61,15 @@ class PositionVectors(ArrayOutputMixin, StatelessTransformer):
         down, across = _positions(rows, self.focus), _positions(cols, self.focus)
         vectors = np.empty((n_images, rows, cols, n_channels + 2 * self.coordinates), np.float32)
         if self.focus is None:
-            sampled = maps.transpose(0, 2, 3, 1)
+            vectors[..., :n_channels] = maps.transpose(0, 2, 3, 1)
         else:
-            sampled = maps
-            for positions in (across, down):  # Each product also brings its axis to the front.
-                weights = linear_weights(positions, len(positions)).astype(np.float32)
-                sampled = weights @ sampled.reshape(n_images, -1, len(positions)).transpose(0, 2, 1)
-        vectors[..., :n_channels] = sampled.reshape(n_images, rows, cols, n_channels)
+            weights = [linear_weights(at, len(at)).astype(np.float32) for at in (across, down)]
+            step = max(1, _BLOCK // maps[0].size)
+            for start in range(0, n_images, step):
+                sampled, out = maps[start : start + step], vectors[start : start + step]
+                for matrix in weights:  # Each product also brings its axis to the front.
+                    sampled = matrix @ sampled.reshape(len(out), -1, len(matrix)).swapaxes(1, 2)
+                out[..., :n_channels] = sampled.reshape(len(out), rows, cols, n_channels)
         if self.coordinates:
             vectors[..., -2], vectors[..., -1] = down[:, None], across
         return vectors.reshape(n_images, rows * cols, -1)
