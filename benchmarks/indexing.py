@@ -114,7 +114,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--against", type=Path, required=True, help="a checkout of a release")
     parser.add_argument("--slices", type=int, default=3000)
-    parser.add_argument("--repeats", type=int, default=1, help="the best of these counts")
+    parser.add_argument("--repeats", type=int, default=5, help="the best of these counts")
     parser.add_argument("--avx2", action="store_true", help="leave AVX-512 unused")
     parser.add_argument("--only", choices=("index", "demo"))
     options = parser.parse_args()

@@ -12,7 +12,7 @@ from scipy.sparse import issparse
 from sklearn.base import BaseEstimator
 from sklearn.pipeline import FeatureUnion
 
-from ..io import Picture, Region, path_of
+from ..io import ImageLoader, Picture, Region, path_of
 from ..utils.batches import stop_if_unwanted
 from ..utils.steps import chain, is_placeholder
 
@@ -88,7 +88,9 @@ class _Step:
                 f"{type(self.transformer).__name__} gave {len(output)} results for {len(batch)} "
                 "images. A step in BatchedTransformer must give one for each image."
             )
-        self.bytes_per_image = (_bytes_in(batch) + _bytes_in(output)) // len(batch)
+        # Most steps take memory in step with their input, but a loader takes one image at a time.
+        taken_in = 0 if isinstance(self.transformer, ImageLoader) else _bytes_in(batch)
+        self.bytes_per_image = (taken_in + _bytes_in(output)) // len(batch)
         return output
 
 
