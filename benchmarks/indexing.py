@@ -76,7 +76,10 @@ def medcbir(checkout: Path, *arguments: object, cores: int, cwd: Path, **setting
 def index_rows(
     series: Path, other: Path, scratch: Path, count: int, repeats: int, settings: dict[str, str]
 ) -> Iterator[list[str]]:
-    """Fresh builds, with the kernels compiled and the files in the system's cache."""
+    """Fresh builds, with the kernels compiled and the files in the system's cache.
+
+    The builds take turns. A ratio is taken within each round, so that drift falls on both sides.
+    """
 
     def build(checkout: Path, folder: str, cores: int) -> float:
         (scratch / "slices.idx").unlink(missing_ok=True)
@@ -89,14 +92,11 @@ def index_rows(
         build(checkout, "few", 2)
     runs = [(HERE, 2), (other, 2), (HERE, 1)]
     rounds = [[build(checkout, "many", cores) for checkout, cores in runs] for _ in range(repeats)]
-    ours, theirs, on_one_core = np.min(rounds, axis=0)
-    yield ["two cores, against the other checkout", *versus(ours, theirs)]
-    yield [
-        "two cores, against one",
-        duration(ours),
-        duration(on_one_core),
-        f"{on_one_core / ours:.2f}x",
-    ]
+    ours, *others = np.transpose(rounds)
+    for name, times in zip(("the other checkout", "one"), others, strict=True):
+        least, median, most = np.quantile(times / ours, [0, 0.5, 1])
+        ratio = f"{median:.2f}x ({least:.2f} to {most:.2f})"
+        yield [f"two cores, against {name}", *map(duration, np.median([ours, times], 1)), ratio]
 
 
 def demo_row(other: Path, scratch: Path, settings: dict[str, str]) -> list[str]:
@@ -114,7 +114,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--against", type=Path, required=True, help="a checkout of a release")
     parser.add_argument("--slices", type=int, default=3000)
-    parser.add_argument("--repeats", type=int, default=5, help="the best of these counts")
+    parser.add_argument("--repeats", type=int, default=9, help="the median of these counts")
     parser.add_argument("--avx2", action="store_true", help="leave AVX-512 unused")
     parser.add_argument("--only", choices=("index", "demo"))
     options = parser.parse_args()
