@@ -95,6 +95,9 @@ def map_batches(
         yield from map(task, batches)
     elif processes and can_fork():
         task(first_batches[0][:1])
+        if isinstance(items, list | np.ndarray):  # The workers inherit these, so none is sent.
+            inherited = list(batches)
+            task, batches = partial(_run_inherited, task, inherited), iter(range(len(inherited)))
         with forked_workers(task, len(first_batches)) as (run_in_worker, stop_workers):
             yield from _in_threads(run_in_worker, batches, len(first_batches), ahead, stop_workers)
     elif processes and n_items >= _WORTH_STARTING:
@@ -126,6 +129,10 @@ def _run_task(
     cores = nullcontext() if alone else parallel_config(backend="sequential")
     with cores, one_blas_thread(), config_context(**config):
         return function(batch)
+
+
+def _run_inherited(task: Callable[[Any], Result], batches: list[Any], number: int) -> Result:
+    return task(batches[number])
 
 
 def _in_threads(
