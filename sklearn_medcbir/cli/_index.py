@@ -9,6 +9,7 @@ from typer import Exit, Option
 
 from .. import index as api  # Its names load on first use.
 from . import _options as options
+from ._importing import importing
 from ._output import (
     SOME_FILES_FAILED,
     count,
@@ -82,12 +83,14 @@ def index(
     reads_all_headers = not (index.exists() or exclude or tile or scheduler)
     with ExitStack() as stack:
         images = stack.enter_context(api.head_start(folder, jobs)) if reads_all_headers else folder
+        with importing():
+            from ..index import ImageIndex
         chosen = options.retriever_from(retriever, **choices) if is_chosen else None
         warnings.simplefilter("ignore", api.UpdateWarning)  # The whole report is printed.
         if scheduler:
             stack.enter_context(_cluster(scheduler))
         asked |= {"labels": labels, "n_jobs": jobs, "progress": stack.enter_context(progress())}
-        built: Any = api.ImageIndex.build(index, images, chosen, **asked)
+        built: Any = ImageIndex.build(index, images, chosen, **asked)
     report = built.report
     if report.label_source:
         say(f"Labels come from {report.label_source}.")

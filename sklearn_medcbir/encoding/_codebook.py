@@ -8,7 +8,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from ..utils.base import VectorOutputMixin
 from ..utils.parallel import one_thread
-from ._local import LocalStep, sample_descriptors
+from ._local import LocalStep, sample_places
 
 _SAMPLES_A_WORD = 50
 _MAX_ITERATIONS = 20
@@ -32,7 +32,7 @@ class CodebookEncoder(VectorOutputMixin, LocalStep):
                 f"{type(self).__name__} got {total} descriptors from n_samples={n_images} images, "
                 f"fewer than n_words={self.n_words}. Lower n_words or fit on more images."
             )
-        sample = sample_descriptors(descriptors, _SAMPLES_A_WORD * self.n_words, rng)
+        sample = descriptors[sample_places(descriptors, _SAMPLES_A_WORD * self.n_words, rng)]
         # k-means++ would take about as long as the iterations do, and retrieves no better.
         kmeans = KMeans(
             self.n_words, init="random", n_init=1, max_iter=_MAX_ITERATIONS, random_state=rng

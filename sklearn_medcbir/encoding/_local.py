@@ -12,15 +12,15 @@ from ..utils.validation import check_stack, check_width
 _MIN_SAMPLE = 10_000
 
 
-def sample_descriptors(
+def sample_places(
     descriptors: np.ndarray, size: int, rng: np.random.RandomState
-) -> np.ndarray:
-    """A random ``size`` of all images' descriptors, but at least 10,000 if there are as many."""
+) -> tuple[np.ndarray, np.ndarray]:
+    """The images and the places in them of ``size`` random descriptors, but at least 10,000."""
     n_images, per_image, _ = descriptors.shape
     total = n_images * per_image
     generator = np.random.default_rng(rng.randint(2**31 - 1))  # It shuffles only what it picks.
     picks = generator.choice(total, min(total, max(size, _MIN_SAMPLE)), replace=False)
-    return descriptors[np.divmod(picks, per_image)]
+    return np.divmod(picks, per_image)
 
 
 class LocalStep(Transformer):

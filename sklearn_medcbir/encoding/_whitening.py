@@ -9,7 +9,7 @@ from ..utils.base import ArrayOutputMixin
 from ..utils.parallel import one_blas_thread
 from ..utils.pickling import public
 from ..utils.validation import check_number
-from ._local import LocalStep, sample_descriptors
+from ._local import LocalStep, sample_places
 
 _SAMPLE = 20_000
 _RIDGE = 0.02  # Added to the variance of each direction, whose mean is 1.
@@ -71,8 +71,9 @@ class LocalWhitener(ArrayOutputMixin, LocalStep):
         check_number("floor", self.floor, strict=True)
         descriptors, rng = self._check_descriptors(X), check_random_state(self.random_state)
         with one_blas_thread():
-            relative = descriptors - self._own_part(descriptors)
-            sample = sample_descriptors(relative, _SAMPLE, rng).astype(np.float64)
+            images, places = sample_places(descriptors, _SAMPLE, rng)
+            own_parts = self._own_part(descriptors)[images, 0]
+            sample = (descriptors[images, places] - own_parts).astype(np.float64)
             mean, scale = sample.mean(axis=0), sample.std(axis=0) + self.floor
             sample = (sample - mean) / scale
             variances, axes = np.linalg.eigh(sample.T @ sample / len(sample))

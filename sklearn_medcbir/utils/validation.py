@@ -7,7 +7,6 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
-from scipy.sparse import issparse
 
 Images = Sequence[np.ndarray] | np.ndarray
 
@@ -94,6 +93,8 @@ def _refuse_masks(arrays: Iterable[Any], name: str) -> None:
 
 def as_images(X: Any, who: object) -> Images:
     """Return ``X`` as one array or as a list of arrays, without looking at any pixel."""
+    from scipy.sparse import issparse  # Slow to import, and reading headers needs none of it.
+
     name = type(who).__name__
     if issparse(X) or isinstance(X, str | os.PathLike) or not np.iterable(X):
         raise ValueError(
