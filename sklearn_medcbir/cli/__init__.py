@@ -1,7 +1,5 @@
 """The ``medcbir`` command. Numerical libraries load only once a command runs."""
 
-import atexit
-import gc
 import os
 
 import typer
@@ -10,6 +8,7 @@ from ._audit import audit
 from ._demo import demo
 from ._evaluate import evaluate
 from ._export import export
+from ._garbage import tune_collector
 from ._index import index, info
 from ._output import plain_errors
 from ._remove import remove
@@ -37,10 +36,7 @@ for _command in (demo, index, search, serve, evaluate, audit, info, export, remo
 
 def main() -> None:
     """Run the command."""
-    # Looking for garbage among the libraries' objects, as they load and at the exit, takes a
-    # quarter of a search's time.
-    gc.set_threshold(10_000)
-    atexit.register(gc.freeze)
+    tune_collector()
     # Idle BLAS threads would spin for a tenth of a second after each import and each fork.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
     app()

@@ -9,7 +9,7 @@ from typer import Exit, Option
 
 from .. import index as api  # Its names load on first use.
 from . import _options as options
-from ._importing import importing
+from ._garbage import importing
 from ._output import (
     SOME_FILES_FAILED,
     count,

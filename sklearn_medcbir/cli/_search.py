@@ -10,7 +10,7 @@ from typer import Argument, BadParameter, Option
 
 from ..utils.messages import without_python_remarks
 from . import _options as options
-from ._importing import importing
+from ._garbage import importing
 from ._output import count, save_figure, say, short, show, show_json, show_table
 from ._queries import Asked, Choice, read_mark, read_queries
 

@@ -1,3 +1,4 @@
+import gc
 import json
 import re
 import shutil
@@ -150,3 +151,12 @@ def test_real_scans_from_folder_to_picture(shared):
     assert len(found) == 10
     assert not any(query.name.startswith(match["patient"]) for match in found)
     assert Path("out.png").exists()
+
+
+def test_a_program_that_calls_the_command_keeps_its_collector(tmp_path):
+    write_phantoms(tmp_path / "scans", n_patients=1, size=32)
+    before = gc.get_freeze_count(), gc.isenabled()
+    command = ["index", str(tmp_path / "scans"), str(tmp_path / "x.idx"), "--retriever", "lrp"]
+    assert CliRunner().invoke(app, command).exit_code == 0
+    assert gc.get_freeze_count() <= before[0]
+    assert gc.isenabled() == before[1]
