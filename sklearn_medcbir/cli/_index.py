@@ -7,7 +7,6 @@ from typing import Annotated, Any
 
 from typer import Exit, Option
 
-from .. import index as api  # Its names load on first use.
 from . import _options as options
 from ._garbage import importing
 from ._output import (
@@ -64,6 +63,8 @@ def index(
     Run it again to add new and changed files, forget deleted ones, or carry on after a stop. The
     index remembers its options, so a later run needs none.
     """
+    from ..index import count_if_settled
+
     asked: dict[str, Any] = {
         "columns": options.columns_from(column),
         "exclude": exclude or None,
@@ -76,17 +77,19 @@ def index(
     choices = {"supervised": supervised, "intensity": intensity, "window": window}
     is_chosen = bool(retriever) or any(choices.values())
     is_plain = not is_chosen and all(value is None or value is False for value in asked.values())
-    if is_plain and index.exists() and (n_images := api.count_if_settled(index, folder, labels)):
+    if is_plain and (n_images := count_if_settled(index, folder, labels)):
         show(f"{index} holds {count(n_images, 'image')}. Nothing has changed.")
         return
 
+    from ..index import head_start
+
     reads_all_headers = not (index.exists() or exclude or tile or scheduler)
     with ExitStack() as stack:
-        images = stack.enter_context(api.head_start(folder, jobs)) if reads_all_headers else folder
+        images = stack.enter_context(head_start(folder, jobs)) if reads_all_headers else folder
         with importing():
-            from ..index import ImageIndex
+            from ..index import ImageIndex, UpdateWarning
         chosen = options.retriever_from(retriever, **choices) if is_chosen else None
-        warnings.simplefilter("ignore", api.UpdateWarning)  # The whole report is printed.
+        warnings.simplefilter("ignore", UpdateWarning)  # The whole report is printed.
         if scheduler:
             stack.enter_context(_cluster(scheduler))
         asked |= {"labels": labels, "n_jobs": jobs, "progress": stack.enter_context(progress())}
@@ -126,7 +129,9 @@ def _cluster(address: str) -> Iterator[None]:
 
 def info(index: options.Index, as_json: options.Json = False) -> None:
     """Say what an index holds."""
-    facts = api.describe_index(index)
+    from ..index import describe_index
+
+    facts = describe_index(index)
     if as_json:
         show_json(facts)
         return

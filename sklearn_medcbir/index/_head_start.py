@@ -30,8 +30,10 @@ class StartedFolder(os.PathLike[str]):
             found = {(name, stamp): contents for name, stamp, contents in self._stop()}
         except (OSError, ValueError):  # The update meets the same fault, and reports it.
             return {}
+        if inspector != self._inspector:
+            return {}
         pairs = ((path, found.get((str(path), stamp))) for path, stamp in stamps.items())
-        return {path: held for path, held in pairs if held and inspector == self._inspector}
+        return {path: held for path, held in pairs if held}
 
 
 @contextmanager

@@ -25,7 +25,7 @@ _POLICY = (
     "default-src 'none'",
     "script-src 'self'",
     f"style-src 'self' 'sha256-{b64encode(sha256(_LOCKED_STYLE.encode()).digest()).decode()}'",
-    "img-src 'self' blob: data:",
+    "img-src 'self' data:",
     "connect-src 'self'",
     "form-action 'self'",
     "base-uri 'none'",

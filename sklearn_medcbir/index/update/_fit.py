@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -55,8 +54,9 @@ def _describe_and_fit(
     tasks = drafts.tasks(todo, [at < len(missing) for at in range(len(todo))])
     size = None if n_ahead and len(todo) < 4 * n_workers * _BATCH_SIZE else _BATCH_SIZE
     model, stage = None, "Describing a sample"
-    options: Any = {"batch_size": size, "total": len(missing), "ahead": ahead}
-    for done, results in work.spread(stage, drafts.describer, tasks, **options):
+    for done, results in work.spread(
+        stage, drafts.describer, tasks, total=len(missing), batch_size=size, ahead=ahead
+    ):
         drafts.add(todo[done], results)
         if done.start < len(missing) <= done.stop:
             model = _fit_on(work, drafts, sample)
